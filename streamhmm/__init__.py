@@ -1,0 +1,19 @@
+"""Hidden-state estimates, forecasts and alerts for live feeds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamhmm.hmm.fitting import Fit, fit
+    from streamhmm.hmm.model import HMM
+    from streamhmm.hmm.training import Priors
+
+__all__ = ["HMM", "Fit", "Priors", "fit"]
+_HOMES = {"HMM": "model", "Fit": "fitting", "fit": "fitting", "Priors": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `streamhmm --help` does not wait for numba.
+    if name in _HOMES:
+        return getattr(import_module(f"streamhmm.hmm.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'streamhmm' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""An embedded broker and simulated feeds, for trying the worker out."""

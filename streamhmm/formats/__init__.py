@@ -1,0 +1,1 @@
+"""Payloads and files to observations; results to JSON and tables."""

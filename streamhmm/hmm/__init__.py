@@ -1,0 +1,1 @@
+"""The mathematics of one model: emissions, inference, forecasting and EM."""

@@ -1,0 +1,1 @@
+"""The worker: its loop, its refit process and its metrics."""

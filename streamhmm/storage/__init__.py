@@ -1,0 +1,1 @@
+"""The journal, checkpoints, history and model versions on disk."""

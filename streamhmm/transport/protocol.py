@@ -1,0 +1,67 @@
+"""What the worker needs from a broker."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class Delivery(Struct, gc=False):
+    """A message from the broker."""
+
+    topic: str
+    payload: bytes
+    packet_id: int = 0  # 0 when the broker expects no acknowledgement
+    duplicate: bool = False  # the broker may have sent it before
+    retained: bool = False  # replayed because of a subscription, not newly published
+
+
+class Message(Struct, gc=False, array_like=True):
+    """A message for the broker."""
+
+    topic: str
+    payload: bytes
+    qos: int = 0
+    retain: bool = False
+
+
+class BrokerError(OSError):
+    """The connection failed or was lost; trying again may help."""
+
+
+class BrokerRefusal(BrokerError):
+    """The broker refused the credentials or a subscription, or failed verification."""
+
+
+class Link(Protocol):
+    """One connection. Once it is lost, the awaitable methods raise `BrokerError`."""
+
+    @property
+    def session_present(self) -> bool:
+        """Whether the broker still held this client's session."""
+
+    @property
+    def confirmed(self) -> int:
+        """How many of this link's QoS 1 messages, counted from the first, the broker has taken."""
+
+    @property
+    def shed(self) -> int:
+        """How many QoS 0 deliveries were dropped because too many were waiting."""
+
+    async def subscribe_to(self, filters: Sequence[str]) -> None:
+        """Subscribe at QoS 1 and wait for the broker's consent."""
+
+    async def unsubscribe_from(self, filters: Sequence[str]) -> None:
+        """Remove subscriptions from the session."""
+
+    async def receive(self, timeout: float) -> list[Delivery]:
+        """Whatever has arrived, in order; nothing if `timeout` seconds pass first."""
+
+    def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
+        """Acknowledge deliveries of this link and publish messages, in one write. Never raises."""
+
+    async def keep_up(self) -> None:
+        """Return at once, unless so much is unsent or unconfirmed that the caller should wait."""
+
+    async def drain(self) -> None:
+        """Wait until everything is written and every QoS 1 message is confirmed."""
