@@ -1,0 +1,353 @@
+"""MQTT 3.1.1 as a `Link`: batches in and out, and nothing acknowledged until the caller says so.
+
+aiomqtt alone acknowledges a message as it enters a memory queue, which a crash loses, and costs
+more per message than the rest of the worker. This subclass keeps its requests and paho's packet
+encoding, and takes over the socket. That needs private parts of both, so their versions are
+pinned and tests/transport holds the contract.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+import aiomqtt
+from paho.mqtt import _packet
+from paho.mqtt import client as paho
+from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from streamhmm.transport.buffers import CHUNK_BYTES, BufferedSocket
+from streamhmm.transport.dial import Socket, dial, explain
+from streamhmm.transport.inbox import Inbox
+from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Delivery, Link, Message
+from streamhmm.transport.settings import BrokerSettings
+
+CONNECT_SECONDS = 10  # or the keepalive, if that is shorter
+GOODBYE_SECONDS = 3
+REQUEST_SECONDS = 60
+MAX_UNCONFIRMED = 10_000  # well within the 65,535 packet ids
+MAX_UNSENT_BYTES = 4 << 20
+MAX_SILENT_PINGS = 2
+
+SUCCESS = MQTTErrorCode.MQTT_ERR_SUCCESS
+T = TypeVar("T")
+
+
+@asynccontextmanager
+async def connect(
+    settings: BrokerSettings, client_id: str | None = None, will: Message | None = None
+) -> AsyncIterator[Link]:
+    """One connection: to the persistent session of `client_id`, or else to a clean one.
+
+    The broker publishes `will` unless the block ends normally.
+    """
+    password = _password(settings)
+    timeout = min(CONNECT_SECONDS, settings.keepalive)
+    link = MqttLink(await dial(settings, timeout), settings, password, client_id, will)
+    try:
+        await link.greet(timeout)
+        yield link
+        await link.say_goodbye()
+    finally:
+        link.close(BrokerError("the connection has been closed"))
+
+
+def _password(settings: BrokerSettings) -> str | None:
+    """Read for each connection, so that a password can be rotated without a restart."""
+    if path := settings.password_file:
+        try:
+            return path.read_text(encoding="utf-8").rstrip("\r\n")
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "it is not UTF-8 text")
+            raise BrokerRefusal(f"cannot read password_file {path}: {cause}") from None
+    return settings.password.get_secret_value() if settings.password else None
+
+
+class MqttLink(aiomqtt.Client):
+    """See `Link` for what the public methods promise."""
+
+    def __init__(
+        self,
+        sock: Socket,
+        settings: BrokerSettings,
+        password: str | None,
+        client_id: str | None,
+        will: Message | None,
+    ) -> None:
+        super().__init__(
+            settings.host,
+            settings.port,
+            username=settings.username,
+            password=password,
+            identifier=client_id,
+            clean_session=client_id is None,
+            will=aiomqtt.Will(will.topic, will.payload, will.qos, will.retain) if will else None,
+            keepalive=settings.keepalive,
+            timeout=REQUEST_SECONDS,
+        )
+        self.session_present = False
+        self.confirmed = 0
+        self._settings = settings
+        self._socket = BufferedSocket(sock)
+        self._inbox = Inbox()
+        self._held: deque[Message] = deque()  # waiting for a free packet id, or behind one that is
+        self._unconfirmed: deque[int] = deque()  # packet ids, oldest first
+        self._confirmed_early: set[int] = set()
+        self._failure: BrokerError | None = None
+        self._changed = asyncio.Event()
+        self._awaiting_broker = 0  # callers that need a reply, so that reading must go on
+        self._reading = False
+        self._writing = False
+        self._silent_pings = 0
+        self._ping_timer = self._loop.call_later(self._keepalive / 2, self._ping)
+        self._take_over(self._client)
+
+    def _take_over(self, client: Any) -> None:
+        client.manual_ack_set(True)
+        client.disable_logger()
+        client.on_socket_open = client.on_socket_close = None
+        client._create_socket = lambda: self._socket.raw
+        # paho would make three system calls for each packet in, and one for each packet out.
+        client._sock_recv = self._socket.read
+        client._packet_queue = self._queue_packet
+        # It would also build a lock and a condition variable for each message, either way.
+        client._handle_publish = self._handle_publish
+        client._handle_pubackcomp = self._handle_puback
+
+    # The Link protocol
+
+    @property
+    def shed(self) -> int:
+        return self._inbox.shed
+
+    async def subscribe_to(self, filters: Sequence[str]) -> None:
+        if not filters:
+            return
+        answers = await self._request(self.subscribe([(filter, 1) for filter in filters]))
+        for filter, answer in zip(filters, answers, strict=False):
+            if isinstance(answer, ReasonCode) and answer.is_failure:
+                raise BrokerRefusal(
+                    f"the broker at {self._settings.address} refused the subscription to "
+                    f"{filter!r}; check its access rules"
+                )
+
+    async def unsubscribe_from(self, filters: Sequence[str]) -> None:
+        if filters:
+            await self._request(self.unsubscribe(list(filters)))
+
+    async def receive(self, timeout: float) -> list[Delivery]:
+        await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
+        if not self._inbox:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._until(lambda: len(self._inbox) > 0)
+        batch = self._inbox.take_batch()
+        self._regulate_reading()
+        return batch
+
+    def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
+        if self._failure:
+            return
+        for delivery in acknowledge:
+            if delivery.packet_id:
+                self._client.ack(delivery.packet_id, 1)
+        self._held.extend(messages)
+        self._write()
+
+    async def keep_up(self) -> None:
+        await self._until_broker(lambda: not self._held)
+        await self._until(lambda: len(self._socket.unsent) <= MAX_UNSENT_BYTES)
+
+    async def drain(self) -> None:
+        await self._until_broker(lambda: not self._held and not self._unconfirmed)
+        await self._until(lambda: not self._socket.unsent)
+
+    # The life of the connection
+
+    async def greet(self, timeout: float) -> None:
+        self._client_connect()
+        try:
+            async with asyncio.timeout(timeout):
+                await self._until_broker(self._connected.done)
+        except TimeoutError as error:
+            raise explain(error, self._settings) from None
+
+    def _on_connect(
+        self,
+        client: paho.Client,
+        userdata: Any,
+        flags: paho.ConnectFlags,
+        reason_code: ReasonCode,
+        properties: Properties | None = None,
+    ) -> None:
+        refused = f"the broker at {self._settings.address} refused the connection"
+        if reason_code in ("Not authorized", "Bad user name or password"):
+            raise BrokerRefusal(f"{refused}: not authorised; check the username and password")
+        if reason_code.is_failure:
+            kind = BrokerError if reason_code == "Server unavailable" else BrokerRefusal
+            raise kind(f"{refused}: {str(reason_code).lower()}")
+        self.session_present = flags.session_present
+        self._connected.set_result(None)
+
+    async def say_goodbye(self) -> None:
+        with suppress(BrokerError, TimeoutError):
+            async with asyncio.timeout(GOODBYE_SECONDS):
+                await self.keep_up()
+                self._ping_timer.cancel()
+                self._client.disconnect()
+                # The broker hangs up first. Closing with anything unread would reset the
+                # connection, and the broker might never see our last packets.
+                await self._until_broker(lambda: False)
+
+    def close(self, cause: Exception) -> None:
+        if self._failure:
+            return
+        self._failure = explain(cause, self._settings)
+        self._ping_timer.cancel()
+        self._loop.remove_reader(self._socket.raw.fileno())
+        self._loop.remove_writer(self._socket.raw.fileno())
+        self._socket.raw.close()
+        self._inbox.forget_backlog()
+        self._changed.set()
+
+    def _ping(self) -> None:
+        """Any traffic counts as an answer: the real one may be queued behind a long backlog."""
+        if self._silent_pings >= MAX_SILENT_PINGS:
+            self.close(TimeoutError())
+            return
+        expecting = self._reading or self._writing
+        self._silent_pings = self._silent_pings + 1 if expecting else 0
+        self._client._send_pingreq()
+        self._ping_timer = self._loop.call_later(self._keepalive / 2, self._ping)
+
+    # Waiting
+
+    async def _until(self, done: Callable[[], bool]) -> None:
+        while not done():
+            self._raise_if_lost()
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def _until_broker(self, done: Callable[[], bool]) -> None:
+        """Wait while reading on, since the broker's reply comes behind its deliveries."""
+        self._raise_if_lost()
+        if done():
+            return
+        self._awaiting_broker += 1
+        try:
+            self._regulate_reading()
+            await self._until(done)
+        finally:
+            self._awaiting_broker -= 1
+            self._regulate_reading()
+
+    async def _request(self, request: Coroutine[Any, Any, T]) -> T:
+        """Run one of aiomqtt's requests, which by itself would not notice a lost connection."""
+        task = self._loop.create_task(request)
+        task.add_done_callback(lambda _: self._changed.set())
+        try:
+            await self._until_broker(task.done)
+            return task.result()
+        except aiomqtt.MqttError as error:
+            raise explain(error, self._settings) from None
+        finally:
+            task.cancel()
+
+    def _raise_if_lost(self) -> None:
+        if self._failure:
+            raise self._failure.with_traceback(None)
+
+    # Reading
+
+    def _regulate_reading(self) -> None:
+        """Leave the socket unread while a full batch waits: TCP then holds the broker back."""
+        wanted = self._awaiting_broker > 0 or not self._inbox.holds_batch
+        if self._failure or wanted == self._reading:
+            return
+        self._reading = wanted
+        if wanted:
+            self._loop.add_reader(self._socket.raw.fileno(), self._read)
+        else:
+            self._loop.remove_reader(self._socket.raw.fileno())
+
+    def _read(self) -> None:
+        """Decode about one chunk, so that a flood cannot keep the event loop here."""
+        try:
+            size = 0
+            while (size < CHUNK_BYTES or self._socket.has_decrypted) and (n := self._socket.fill()):
+                size += n
+                self._silent_pings = 0
+                while (outcome := self._client._packet_read()) is SUCCESS:
+                    pass
+                if outcome is not MQTTErrorCode.MQTT_ERR_AGAIN:
+                    raise ConnectionError("its reply is not MQTT 3.1.1; check the scheme and port")
+        except Exception as error:
+            self.close(error)
+        self._regulate_reading()
+        self._changed.set()
+        if self._held:
+            self._loop.call_soon(self._write)  # confirmations have freed packet ids
+
+    def _handle_publish(self) -> MQTTErrorCode:
+        packet = self._client._in_packet
+        publish = _packet.decode_publish(packet["command"], packet["packet"], paho.MQTTv311)
+        topic = publish.topic.decode("utf-8", "backslashreplace")
+        payload = bytes(publish.payload)
+        self._inbox.add(Delivery(topic, payload, publish.mid, publish.dup, publish.retain))
+        return SUCCESS
+
+    def _handle_puback(self, _: str) -> MQTTErrorCode:
+        packet = self._client._in_packet
+        puback = _packet.decode_puback(packet["command"], packet["packet"], paho.MQTTv311)
+        self._confirmed_early.add(puback.mid)
+        while self._unconfirmed and self._unconfirmed[0] in self._confirmed_early:
+            self._confirmed_early.remove(self._unconfirmed.popleft())
+            self.confirmed += 1
+        return SUCCESS
+
+    # Writing
+
+    def _queue_packet(
+        self, command: int, packet: bytes, mid: int, qos: int, info: object = None
+    ) -> MQTTErrorCode:
+        if not self._socket.unsent:
+            self._loop.call_soon(self._write)
+        self._socket.unsent += packet
+        return SUCCESS
+
+    def _write(self) -> None:
+        if self._failure:
+            return
+        try:
+            self._encode_held()
+            self._socket.flush()
+        except Exception as error:
+            self._read()  # the broker's last words may say why
+            self.close(error)
+            return
+        if self._writing != bool(self._socket.unsent):
+            self._writing = not self._writing
+            if self._writing:
+                self._loop.add_writer(self._socket.raw.fileno(), self._resume_writing)
+            else:
+                self._loop.remove_writer(self._socket.raw.fileno())
+        self._changed.set()
+
+    def _resume_writing(self) -> None:
+        self._silent_pings = 0  # room in a full socket shows that the broker is reading
+        self._write()
+
+    def _encode_held(self) -> None:
+        held, encode = self._held, self._client._send_publish
+        while held:
+            message, packet_id = held[0], 0
+            if message.qos:
+                if len(self._unconfirmed) >= MAX_UNCONFIRMED:
+                    return
+                packet_id = self._client._mid_generate()
+                self._unconfirmed.append(packet_id)
+            encode(packet_id, message.topic.encode(), message.payload, message.qos, message.retain)
+            held.popleft()
