@@ -29,9 +29,8 @@ async def embedded_broker(port: int) -> AsyncIterator[None]:
     broker = Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
-            "plugins": {
-                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
-            },
+            # This one admits everyone; amqtt's anonymous plugin would queue nothing for a session.
+            "plugins": {"amqtt.plugins.base.BaseAuthPlugin": {}},
         }
     )
     try:

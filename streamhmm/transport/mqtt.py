@@ -32,6 +32,14 @@ MAX_UNCONFIRMED = 10_000  # well within the 65,535 packet ids
 MAX_UNSENT_BYTES = 4 << 20
 MAX_SILENT_PINGS = 2
 
+# A delivery that was handed out comes again unless the broker has read its acknowledgement, and a
+# receiver can recognise only so many repeats, because packet ids wrap. The broker's in-flight limit
+# should bound them, but with Mosquitto 2.0.11 they reached 70,000. So we send a ping behind the
+# acknowledgements: its answer shows that the broker has read them.
+ACKS_PER_PING = 4_000
+MAX_UNREAD_ACKS = 16_000
+MAX_RECEIVED_AFTER_LOSS = 10_000
+
 SUCCESS = MQTTErrorCode.MQTT_ERR_SUCCESS
 T = TypeVar("T")
 
@@ -96,13 +104,17 @@ class MqttLink(aiomqtt.Client):
         self._held: deque[Message] = deque()  # waiting for a free packet id, or behind one that is
         self._unconfirmed: deque[int] = deque()  # packet ids, oldest first
         self._confirmed_early: set[int] = set()
+        self._persistent = client_id is not None
+        self._acks_sent = 0
+        self._acks_read = 0  # by the broker
+        self._acks_before_ping: deque[int] = deque()  # for each ping not yet answered
         self._failure: BrokerError | None = None
         self._changed = asyncio.Event()
         self._awaiting_broker = 0  # callers that need a reply, so that reading must go on
         self._reading = False
         self._writing = False
         self._silent_pings = 0
-        self._ping_timer = self._loop.call_later(self._keepalive / 2, self._ping)
+        self._ping_timer = self._loop.call_later(self._keepalive / 2, self._keep_alive)
         self._take_over(self._client)
 
     def _take_over(self, client: Any) -> None:
@@ -116,6 +128,7 @@ class MqttLink(aiomqtt.Client):
         # It would also build a lock and a condition variable for each message, either way.
         client._handle_publish = self._handle_publish
         client._handle_pubackcomp = self._handle_puback
+        client._handle_pingresp = self._handle_pingresp
 
     # The Link protocol
 
@@ -154,11 +167,16 @@ class MqttLink(aiomqtt.Client):
         for delivery in acknowledge:
             if delivery.packet_id:
                 self._client.ack(delivery.packet_id, 1)
+                self._acks_sent += 1
+                if self._acks_sent % ACKS_PER_PING == 0:
+                    self._ping()
         self._held.extend(messages)
         self._write()
 
     async def keep_up(self) -> None:
         await self._until_broker(lambda: not self._held)
+        if self._persistent:
+            await self._until_broker(lambda: self._acks_sent - self._acks_read <= MAX_UNREAD_ACKS)
         await self._until(lambda: len(self._socket.unsent) <= MAX_UNSENT_BYTES)
 
     async def drain(self) -> None:
@@ -195,7 +213,7 @@ class MqttLink(aiomqtt.Client):
     async def say_goodbye(self) -> None:
         with suppress(BrokerError, TimeoutError):
             async with asyncio.timeout(GOODBYE_SECONDS):
-                await self.keep_up()
+                await self._until_broker(lambda: not self._held)
                 self._ping_timer.cancel()
                 self._client.disconnect()
                 # The broker hangs up first. Closing with anything unread would reset the
@@ -210,18 +228,23 @@ class MqttLink(aiomqtt.Client):
         self._loop.remove_reader(self._socket.raw.fileno())
         self._loop.remove_writer(self._socket.raw.fileno())
         self._socket.raw.close()
-        self._inbox.forget_backlog()
+        if self._persistent:
+            self._inbox.limit_qos_1(MAX_RECEIVED_AFTER_LOSS)
         self._changed.set()
 
-    def _ping(self) -> None:
+    def _keep_alive(self) -> None:
         """Any traffic counts as an answer: the real one may be queued behind a long backlog."""
         if self._silent_pings >= MAX_SILENT_PINGS:
             self.close(TimeoutError())
             return
         expecting = self._reading or self._writing
         self._silent_pings = self._silent_pings + 1 if expecting else 0
+        self._ping()
+        self._ping_timer = self._loop.call_later(self._keepalive / 2, self._keep_alive)
+
+    def _ping(self) -> None:
+        self._acks_before_ping.append(self._acks_sent)
         self._client._send_pingreq()
-        self._ping_timer = self._loop.call_later(self._keepalive / 2, self._ping)
 
     # Waiting
 
@@ -306,6 +329,11 @@ class MqttLink(aiomqtt.Client):
         while self._unconfirmed and self._unconfirmed[0] in self._confirmed_early:
             self._confirmed_early.remove(self._unconfirmed.popleft())
             self.confirmed += 1
+        return SUCCESS
+
+    def _handle_pingresp(self) -> MQTTErrorCode:
+        if self._acks_before_ping:
+            self._acks_read = self._acks_before_ping.popleft()
         return SUCCESS
 
     # Writing

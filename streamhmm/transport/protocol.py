@@ -55,13 +55,23 @@ class Link(Protocol):
         """Remove subscriptions from the session."""
 
     async def receive(self, timeout: float) -> list[Delivery]:
-        """Whatever has arrived, in order; nothing if `timeout` seconds pass first."""
+        """Whatever has arrived, in order; nothing if `timeout` seconds pass first.
+
+        Deliveries read before the connection was lost are returned before this raises.
+        """
 
     def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
-        """Acknowledge deliveries of this link and publish messages, in one write. Never raises."""
+        """Acknowledge deliveries of this link and publish messages, in one write. Never raises.
+
+        Topics must pass `topics.check_topic`: a bad one costs the connection.
+        """
 
     async def keep_up(self) -> None:
-        """Return at once, unless so much is unsent or unconfirmed that the caller should wait."""
+        """Return at once, unless so much is unsent or unconfirmed that the caller should wait.
+
+        Call it after each batch: then fewer than 30,000 of the deliveries that this link handed
+        out can come again after a crash or a lost connection.
+        """
 
     async def drain(self) -> None:
         """Wait until everything is written and every QoS 1 message is confirmed."""
