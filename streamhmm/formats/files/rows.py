@@ -1,0 +1,79 @@
+"""Hold the data rows of the columns in use, and fetch other columns only on demand."""
+
+import polars as pl
+
+from streamhmm.formats.files.columns import Column
+from streamhmm.formats.files.formulas import unescape
+from streamhmm.formats.files.layout import NO_SEPARATOR
+from streamhmm.formats.files.sources import OVERFLOW, Source
+
+_PLACE = "place"  # in the source, where empty rows count too
+_NUMBER = "number"
+
+
+class Rows:
+    def __init__(self, source: Source, used: list[Column], notes: list[str]) -> None:
+        self._source = source
+        keys = list(dict.fromkeys(column.key for column in used))
+        overflow = [~_is_blank(OVERFLOW)] if source.separator else []
+        frame = self._collect(*keys, *overflow).with_row_index(_PLACE)
+
+        # Only where the columns in use are blank is it worth reading all the others.
+        if source.has_empty_rows and frame.select(_all_blank(keys).any()).item():
+            empty = self._collect(self._is_empty_row()).to_series()
+            frame = frame.filter(~empty)
+            if source.width == 1 and (gaps := frame.height and frame[-1, _PLACE] + 1 - len(frame)):
+                notes.append(f"skipped {gaps} empty line(s); write NA for a missing reading")
+        if frame.is_empty():
+            raise ValueError("the file has no data rows")
+        if overflow and frame[OVERFLOW].any():
+            raise ValueError(
+                f"row {frame[OVERFLOW].arg_true()[0] + 1} has more than {source.width} column(s); "
+                f"a cell that contains {source.separator!r} needs quotes"
+            )
+        self._frame = frame.with_columns(pl.int_range(1, pl.len() + 1).alias(_NUMBER))
+
+    @property
+    def numbers(self) -> pl.Series:
+        """Each row's number in the file. Empty rows have none, as in a clean file."""
+        return self._frame[_NUMBER]
+
+    def take(self, positions: pl.Series) -> None:
+        self._frame = self._frame[positions]
+
+    def cells(self, column: Column) -> pl.Series:
+        if column.key in self._frame:
+            return self._frame[column.key].alias(column.name)
+        return self._collect(column.key).to_series().gather(self._frame[_PLACE]).alias(column.name)
+
+    def text(self, column: Column) -> pl.Series:
+        text = self.cells(column).cast(pl.String)
+        return unescape(text.str.strip_chars()) if self._source.separator else text
+
+    def time(self, columns: list[Column]) -> pl.Series:
+        if len(columns) == 1:
+            return self.cells(columns[0])
+        date, clock = columns
+        return self.text(date) + " " + self.text(clock)
+
+    def fingerprint(self, columns: list[Column]) -> pl.Series | None:
+        """One number per row, equal where these columns are."""
+        return pl.DataFrame([self.text(c) for c in columns]).hash_rows() if columns else None
+
+    def _collect(self, *columns: str | pl.Expr) -> pl.DataFrame:
+        return self._source.cells.select(columns).collect(engine="streaming")
+
+    def _is_empty_row(self) -> pl.Expr:
+        empty = _all_blank(self._source.cells.collect_schema().names())
+        if self._source.separator == NO_SEPARATOR:
+            # In a single column, CSV writers put "" for a missing value.
+            return empty & pl.col("0").ne_missing("")
+        return empty
+
+
+def _is_blank(key: str) -> pl.Expr:
+    return pl.col(key).str.strip_chars().fill_null("") == ""
+
+
+def _all_blank(keys: list[str]) -> pl.Expr:
+    return pl.all_horizontal(map(_is_blank, keys))

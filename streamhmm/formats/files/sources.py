@@ -1,0 +1,163 @@
+"""Open a file of any format as a lazy grid of cells."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from streamhmm.formats.files.formulas import unescape
+from streamhmm.formats.files.layout import Layout, find_layout, find_separator, split
+from streamhmm.formats.files.selection import Selection
+
+SAMPLE_ROWS = 200
+OVERFLOW = "overflow"  # the cell after a row's last column, which should be empty
+
+
+@dataclass(frozen=True)
+class Source:
+    """Cells are in columns "0", "1" and so on: polars would take some real names for patterns."""
+
+    cells: pl.LazyFrame
+    names: list[str] | None  # None where there is no header
+    width: int
+    separator: str | None = None
+    has_empty_rows: bool = False  # as layout; where rows are records, an empty one is a reading
+    notes: list[str] = field(default_factory=list)
+
+
+def open_source(path: Path, selection: Selection, scratch: Path) -> Source:
+    """Go by content, as standard input has no extension."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    if start.startswith(b"PAR1"):
+        cells = pl.scan_parquet(path, glob=False)
+        return _records(cells)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _workbook(path, selection)
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[-\d{"\]])', start):
+        return _json_lines(path, scratch)
+    return _delimited(path, selection)
+
+
+def _delimited(path: Path, selection: Selection) -> Source:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = list(islice(file, SAMPLE_ROWS))
+    separator = find_separator(lines, selection.decimal)
+    rows, starts = split(lines, separator)
+    layout = find_layout(rows, selection)
+    cells = pl.scan_csv(
+        path,
+        has_header=False,
+        separator=separator,
+        eol_char="\r" if all(line.endswith("\r") for line in lines[:-1] or lines) else "\n",
+        skip_lines=starts[layout.start],
+        schema=dict.fromkeys([*map(str, range(layout.width)), OVERFLOW], pl.String),
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+        glob=False,
+    )
+    names = layout.header and unescape(pl.Series(layout.header)).to_list()
+    return Source(cells, names, layout.width, separator, True, _describe(layout, rows))
+
+
+def _workbook(path: Path, selection: Selection) -> Source:
+    book = fastexcel.read_excel(path.read_bytes())
+    sheets = [name for name in book.sheet_names if name == selection.sheet] or [
+        name
+        for name in book.sheet_names
+        if selection.sheet is None or name.lower() == selection.sheet.lower()
+    ]
+    if len(sheets) > 1:
+        sheets = [name for name in sheets if book.load_sheet(name, n_rows=1).width] or sheets[:1]
+    if len(sheets) != 1:
+        raise ValueError(f"choose a sheet with --sheet: {', '.join(sheets or book.sheet_names)}")
+    texts = book.load_sheet(sheets[0], header_row=None, dtypes="string").to_polars()
+    numbers = book.load_sheet(sheets[0], header_row=None, dtypes="float").to_polars()
+    grid = pl.DataFrame(
+        {str(i): _exact_text(*pair) for i, pair in enumerate(zip(texts, numbers, strict=True))}
+    )
+    rows = [[(cell or "").strip() for cell in row] for row in grid.head(SAMPLE_ROWS).rows()]
+    layout = find_layout(rows, selection)
+    cells = grid.slice(layout.start).lazy()
+    return Source(cells, layout.header, layout.width, None, True, _describe(layout, rows))
+
+
+def _exact_text(text: pl.Series, number: pl.Series) -> pl.Series:
+    """As text, a number is rounded to nine decimals and a time of day gains a date in 1899."""
+    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+    return number.cast(pl.String).zip_with(rounded, text.str.replace(r"^1899-12-3[01] ", ""))
+
+
+def _describe(layout: Layout, rows: list[list[str]]) -> list[str]:
+    notes = []
+    if skipped := sum(map(any, rows[: layout.start])) - (layout.header is not None):
+        notes.append(f"skipped {skipped} row(s) of titles or units above the data")
+    if layout.header is None:
+        first = ", ".join(rows[layout.start])
+        notes.append(f"no header: the first row, {first!r}, is data (--value NAME if it is a name)")
+    return notes
+
+
+def _json_lines(path: Path, scratch: Path) -> Source:
+    try:
+        return _records(_scan_as_text(path))
+    except pl.exceptions.PolarsError:
+        # Python's parser takes NaN and a byte-order mark, and can say which line is broken.
+        strict = scratch / "strict.jsonl"
+        with path.open(encoding="utf-8-sig") as lines, strict.open("w") as copy:
+            for row, line in enumerate(filter(str.strip, lines), 1):
+                print(json.dumps(_json_object(line, row)), file=copy)
+        return _records(_scan_as_text(strict))
+
+
+def _json_object(line: str, row: int) -> dict[str, Any]:
+    try:
+        record = json.loads(line, parse_constant=str)
+    except json.JSONDecodeError:
+        record = None
+    if not isinstance(record, dict):
+        raise ValueError(f"row {row}: {line.strip()[:40]!r} is not one JSON object on one line")
+    return record
+
+
+def _scan_as_text(path: Path) -> pl.LazyFrame:
+    """Read every field as text, so that numbers and words may mix as they do in CSV."""
+
+    def as_text(fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: pl.Struct(as_text(dtype.to_schema())) if dtype == pl.Struct else pl.String
+            for name, dtype in fields.items()
+        }
+
+    # An open file, because brackets in a path would be taken for a pattern.
+    with path.open("rb") as file:
+        schema = pl.scan_ndjson(file, infer_schema_length=None).collect_schema()
+        return pl.scan_ndjson(file, schema=as_text(schema))
+
+
+def _records(records: pl.LazyFrame) -> Source:
+    fields = [
+        leaf
+        for index, (name, dtype) in enumerate(records.collect_schema().items())
+        for leaf in _leaves(name, dtype, pl.nth(index))
+    ]
+    cells = records.select(cell.alias(str(index)) for index, (_, cell) in enumerate(fields))
+    return Source(cells, [name for name, _ in fields], len(fields))
+
+
+def _leaves(name: str, dtype: Any, cell: pl.Expr) -> Iterator[tuple[str, pl.Expr]]:
+    """Nested fields as columns named a.b. Numbers and dates keep their type; the rest is text."""
+    if dtype == pl.Struct:
+        for index, inner in enumerate(dtype.fields):
+            yield from _leaves(f"{name}.{inner.name}", inner.dtype, cell.struct[index])
+    elif dtype.is_numeric() or dtype in (pl.Date, pl.Datetime):
+        yield name, cell
+    elif not dtype.is_nested() and dtype not in (pl.Binary, pl.Duration):
+        yield name, cell.cast(pl.String)

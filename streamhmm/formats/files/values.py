@@ -1,0 +1,103 @@
+"""Cells to numbers and symbols."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
+
+from streamhmm.formats.files.cells import MISSING_NUMBERS, MISSING_WORDS, refuse
+
+TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
+
+_GROUPING = {".": r"[,'’\s]", ",": r"[.'’\s]"}
+_GRAMMAR = {
+    mark: rf"^[-+]?(\d*|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?$"
+    for mark, grouping in _GROUPING.items()
+}
+# Wide on purpose: "21.5 °C" and "<5" are numbers gone wrong, not symbols.
+_MEANT_AS_NUMBER = r"^\W{0,2}(\d|inf$|infinity$)"
+
+
+def usual_decimal(cells: Iterable[str], separator: str | None) -> str:
+    """The marks that a file leaves open as decimal, for a column that does not show its own."""
+    shown: set[str] = set()
+    for cell in set(cells):
+        fitting = [mark for mark, grammar in _GRAMMAR.items() if re.match(grammar, cell)]
+        shown.update(fitting if len(fitting) == 1 else ())
+    if len(shown) == 1:
+        return shown.pop()
+    # Semicolons are what spreadsheets use where the comma is decimal.
+    return "," if separator == ";" else "."
+
+
+def holds_numbers(column: pl.Series) -> bool:
+    if column.dtype.is_numeric():
+        return True
+    words = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+    plain = column.count() - len(words)
+    if plain >= len(words):
+        return True
+    cells = column.cast(pl.String).alias("cell").value_counts()
+    cells = cells.with_columns(pl.col("cell").str.strip_chars().str.to_lowercase())
+    present = cells.filter(~pl.col("cell").is_in(list(MISSING_WORDS)))
+    judged = present.filter(~pl.col("cell").is_in(list(MISSING_NUMBERS)))
+    numbers = judged.filter(pl.col("cell").str.contains(_MEANT_AS_NUMBER))
+    if numbers.is_empty():
+        return present.is_empty()
+    # By rows or by distinct cells: a sensor may say "error" for most of a file.
+    return 2 * numbers.height > judged.height or 2 * numbers["count"].sum() >= judged["count"].sum()
+
+
+def parse_numbers(
+    column: pl.Series, decimal: str | None, usual: str, words: Mapping[str, float] | None = None
+) -> pl.Series:
+    """Finite numbers, or null where missing. `decimal` is the user's word, `usual` the file's."""
+    numbers = column.cast(pl.Float64, strict=False)
+    if column.dtype == pl.String:
+        odd = column.filter(numbers.is_null()).drop_nulls().unique()
+        clean = odd.str.strip_chars().str.to_lowercase().is_in(list(MISSING_NUMBERS)).all()
+        if not clean or ((decimal or usual) == "," and column.str.contains(r"\.").any()):
+            numbers = _parse_written(column, decimal, usual, words or {})
+    else:
+        refuse(column, column.is_not_null() & (not column.dtype.is_numeric()), "is not a number")
+    refuse(column, numbers.is_infinite(), "is not a finite number")
+    return numbers.fill_nan(None)
+
+
+def _parse_written(
+    column: pl.Series, decimal: str | None, usual: str, words: Mapping[str, float]
+) -> pl.Series:
+    """Read each distinct cell with either decimal mark, and keep the reading that fits."""
+    cells = column.unique().drop_nulls()
+    text = cells.str.strip_chars().str.to_lowercase().str.replace("−", "-", literal=True)
+    meanings = dict.fromkeys(MISSING_NUMBERS, float("nan")) | dict(words)
+    known = text.replace_strict(meanings, default=None, return_dtype=pl.Float64)
+    readings = {mark: _read_with(text, mark).fill_null(known) for mark in decimal or ".,"}
+
+    def per_row(reading: pl.Series) -> pl.Series:
+        return column.replace_strict(cells, reading, default=None)
+
+    best = min(readings, key=lambda mark: (readings[mark].null_count(), mark != usual))
+    numbers = per_row(readings[best])
+    problem = "is not a number" + (f" with --decimal {decimal}" if decimal else "")
+    refuse(column, numbers.is_null() & column.is_not_null(), problem)
+    if not decimal and not any(reading.has_nulls() for reading in readings.values()):
+        # Both fit. That is safe only where the mark in the cells is the file's usual decimal.
+        unsure = (readings["."] != readings[","]) & ~text.str.contains(usual, literal=True)
+        refuse(
+            column,
+            per_row(unsure),
+            "may have a decimal mark or a thousands separator; give --decimal . or --decimal ,",
+        )
+    return numbers
+
+
+def _read_with(text: pl.Series, mark: str) -> pl.Series:
+    plain = text.str.replace_all(_GROUPING[mark], "").str.replace(mark, ".", literal=True)
+    return plain.cast(pl.Float64, strict=False).set(~text.str.contains(_GRAMMAR[mark]), None)
+
+
+def parse_symbols(text: pl.Series, symbols: Sequence[str] = ()) -> pl.Series:
+    """Words as written, or null where missing."""
+    missing = MISSING_WORDS - {symbol.lower() for symbol in symbols}
+    return text.set(text.str.to_lowercase().is_in(list(missing)).fill_null(False), None)

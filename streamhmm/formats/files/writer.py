@@ -1,0 +1,117 @@
+"""Write a table as CSV, TSV, Parquet or xlsx."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+import polars.selectors as cs
+import xlsxwriter
+
+from streamhmm.formats.files.formulas import escape
+
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".xlsx"})
+
+_ISO_8601 = "%Y-%m-%dT%H:%M:%S%.fZ"
+_XLSX_ROWS = 1_048_575  # below the header
+_XLSX_COLUMNS = 16_384
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    """Write flat frames one below the other, with null in the columns that a frame lacks."""
+    suffix = path.suffix.lower()
+    if suffix not in TABLE_SUFFIXES:
+        raise ValueError(f"{path}: a table's name ends in {', '.join(sorted(TABLE_SUFFIXES))}")
+    with replacing(path) as draft, TemporaryDirectory(prefix="streamhmm-") as scratch:
+        # The header depends on the last frame too, so frames wait on disk, not in memory.
+        parts, height = [], 0
+        for index, frame in enumerate(frames):
+            height += frame.height
+            if suffix == ".xlsx" and (height > _XLSX_ROWS or frame.width > _XLSX_COLUMNS):
+                raise ValueError(
+                    f"{path}: xlsx holds at most {_XLSX_ROWS:,} rows and {_XLSX_COLUMNS:,} "
+                    "columns; write .csv or .parquet"
+                )
+            part = Path(scratch, str(index))
+            frame.write_ipc(part, compression="lz4")
+            parts.append(pl.scan_ipc(part, glob=False))
+        table = pl.concat(parts or [pl.LazyFrame()], how="diagonal_relaxed")
+        if suffix == ".parquet":
+            table.sink_parquet(draft)
+        elif suffix == ".xlsx":
+            _write_workbook(_for_spreadsheets(table).collect(), draft)
+        else:
+            _write_delimited(_for_spreadsheets(table), draft, "\t" if suffix == ".tsv" else ",")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which replaces `path` only if the block succeeds."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a directory")
+    if path.exists() and not path.is_file():
+        yield path  # a pipe or a device is written to, never replaced
+        return
+    target = path.resolve()
+    try:
+        # Beside the target, because a rename is atomic only within one file system.
+        folder = TemporaryDirectory(prefix=".streamhmm-", dir=target.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    with folder:
+        draft = Path(folder.name, path.name)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _for_spreadsheets(table: pl.LazyFrame) -> pl.LazyFrame:
+    return table.with_columns(
+        (cs.categorical() | cs.enum()).cast(pl.String),
+        cs.float().fill_nan(None),
+        cs.datetime().dt.convert_time_zone("UTC").dt.replace_time_zone(None),
+    )
+
+
+def _missing_cell(width: int) -> str:
+    """In a single column an empty cell would be an empty row, which readers skip."""
+    return "NA" if width == 1 else ""
+
+
+def _write_delimited(table: pl.LazyFrame, path: Path, separator: str) -> None:
+    schema = table.collect_schema()
+    names = pl.select(escape(pl.lit(pl.Series(schema.names(), dtype=pl.String)))).to_series()
+    table.select(
+        (escape(pl.nth(index)) if dtype == pl.String else pl.nth(index)).alias(names[index])
+        for index, dtype in enumerate(schema.dtypes())
+    ).sink_csv(
+        path, separator=separator, datetime_format=_ISO_8601, null_value=_missing_cell(len(schema))
+    )
+
+
+def _write_workbook(table: pl.DataFrame, path: Path) -> None:
+    # A spreadsheet's dates stop at milliseconds, so finer times are kept as text.
+    table = pl.DataFrame(
+        column.dt.to_string(_ISO_8601)
+        if column.dtype == pl.Datetime and (column.dt.nanosecond() % 1_000_000 != 0).any()
+        else column
+        for column in table
+    )
+    options = {
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        "nan_inf_to_errors": True,
+    }
+    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        sheet = book.add_worksheet()
+        # Left to itself, the library makes formulas and links of some strings.
+        sheet.add_write_handler(str, type(sheet).write_string)
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, max(table.width - 1, 0), 19)  # or dates show as ####
+        sheet.write_row(0, 0, table.columns)
+        missing = _missing_cell(table.width) or None
+        for index, row in enumerate(table.iter_rows(), 1):
+            sheet.write_row(index, 0, [missing if cell is None else cell for cell in row])
