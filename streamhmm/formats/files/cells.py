@@ -22,7 +22,9 @@ TIME = re.compile(
     )(?:(?P<gap>T|,?\s+){_CLOCK}(?P<zone>\s?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NUMBER = re.compile(r"[-+−]?(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+−]?(?:[.,]?\d[\d.,'’ \xa0\u202f]*(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE
+)
 
 
 class Kind(Enum):

@@ -56,6 +56,8 @@ class Roles:
 
 def list_columns(source: Source) -> list[Column]:
     head = source.cells.head(SAMPLE_ROWS).collect()
+    if head.is_empty():
+        raise ValueError("the file has no data rows")
     names = source.names or [""] * source.width
     columns = []
     for index, name in enumerate(names):
@@ -146,13 +148,15 @@ def _is_unknown_time(column: Column) -> bool:
 
 
 def _named_values(columns: list[Column]) -> list[Column]:
-    for matches in (
-        [column for column in columns if column.name == "value"],
-        [column for column in columns if column.name.lower() == "value"],
-    ):
-        if len(matches) == 1:
-            return [replace(matches[0], name="value")]
-    return [column for column in columns if column.name.startswith(_FEATURE)]
+    features = [column for column in columns if column.name.startswith(_FEATURE)]
+    plain = [column for column in columns if column.name == "value"] or [
+        column for column in columns if column.name.lower() == "value"
+    ]
+    if features and any(column.sample for column in plain):
+        raise ValueError(
+            f"some rows have one value and others a vector; choose with --value: {listed(features)}"
+        )
+    return features or ([replace(plain[0], name="value")] if len(plain) == 1 else [])
 
 
 def _choose_values(columns: list[Column], selection: Selection, timed: bool) -> list[Column]:

@@ -39,11 +39,12 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     lines = [line for line in lines if line.strip()]
     scores = {}
     for separator in "\t;|,":
-        rows, _ = split(lines, separator)
+        rows = list(csv.reader(lines, delimiter=separator))
         body = rows[len(rows) // 2 :]
         if 2 * sum(len(row) > 1 for row in body) >= len(body) > 0:
-            cells = [cell for row in body for cell in row]
-            scores[separator] = sum(kind_of_cell(cell) != Kind.TEXT for cell in cells) / len(cells)
+            kinds = [kind_of_cell(cell.strip(" ")) for row in body for cell in row]
+            whole = kinds.count(Kind.NUMBER) + kinds.count(Kind.TIME)
+            scores[separator] = whole, whole / len(kinds), sum(len(row) > 1 for row in rows)
     best = max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
     return NO_SEPARATOR if best == "," and _is_decimal_list(lines, decimal) else best
 

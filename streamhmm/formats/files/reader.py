@@ -17,14 +17,15 @@ from streamhmm.formats.files.columns import Column, Roles, assign_roles, list_co
 from streamhmm.formats.files.rows import Rows
 from streamhmm.formats.files.selection import Selection
 from streamhmm.formats.files.sources import Source, open_source
-from streamhmm.formats.files.streams import choose_stream, telling_apart
+from streamhmm.formats.files.streams import find_streams
 from streamhmm.formats.files.times import Times, parse_times
 from streamhmm.formats.files.values import (
     TRUTH,
+    DecimalMark,
+    find_decimal_mark,
     holds_numbers,
     parse_numbers,
     parse_symbols,
-    usual_decimal,
 )
 from streamhmm.formats.files.zones import check_zone, to_utc
 
@@ -108,34 +109,35 @@ def _read(source: Source, selection: Selection) -> Table:
         if not roles.streams and not selection.stream:
             _note_possible_streams(roles.unused, notes)
         heads = (cell for column in columns for cell in column.head if isinstance(cell, str))
-        usual = usual_decimal(map(str.strip, heads), source.separator)
-        extras = [
-            parse_numbers(rows.cells(c), selection.decimal, usual, TRUTH) for c in roles.extras
-        ]
+        decimal = find_decimal_mark(selection.decimal, map(str.strip, heads), source.separator)
+        extras = {c.name: parse_numbers(rows.cells(c), decimal, TRUTH) for c in roles.extras}
+        labels = [parse_symbols(rows.text(c)).alias(c.name) for c in roles.labels]
         return Table(
             row=rows.numbers.to_numpy(writable=True),
             ts=None if ts is None else ts.to_numpy(writable=True),
-            streams=pl.DataFrame([rows.text(column) for column in roles.streams]),
-            values=_values(rows, roles.values, selection, usual),
+            streams=pl.DataFrame({column.name: rows.text(column) for column in roles.streams}),
+            values=_values(rows, roles.values, selection, decimal),
             extras=pl.DataFrame(extras),
-            labels=parse_symbols(rows.text(roles.labels[0])) if roles.labels else None,
+            labels=labels[0] if labels else None,
             notes=notes,
         )
     except CellError as error:
         raise ValueError(
-            f"row {rows.numbers[error.index]}, column {error.column!r}: {error}"
+            f"row {rows.numbers[error.index]}, column {error.column}: {error}"
         ) from error
 
 
-def _values(rows: Rows, columns: list[Column], selection: Selection, usual: str) -> pl.DataFrame:
+def _values(
+    rows: Rows, columns: list[Column], selection: Selection, decimal: DecimalMark
+) -> pl.DataFrame:
     if selection.symbols is not None and len(columns) > 1:
         raise ValueError(f"symbols come from one column; choose with --value: {listed(columns)}")
     first = columns[0]
     if selection.symbols is not None or (
         len(columns) == 1 and not holds_numbers(rows.cells(first))
     ):
-        return parse_symbols(rows.text(first), selection.symbols or ()).to_frame()
-    return pl.DataFrame([parse_numbers(rows.cells(c), selection.decimal, usual) for c in columns])
+        return pl.DataFrame({first.name: parse_symbols(rows.text(first), selection.symbols or ())})
+    return pl.DataFrame({c.name: parse_numbers(rows.cells(c), decimal) for c in columns})
 
 
 def _with_streams(
@@ -144,14 +146,19 @@ def _with_streams(
     if list(selection.stream) == [""] or not roles.unused:
         return roles
     moments = pl.DataFrame({"time": times.micros, "stream": rows.fingerprint(roles.streams)})
-    candidates = telling_apart(moments.hash_rows(), roles.unused, rows.cells)
+    candidates, certain = find_streams(moments.hash_rows(), roles.unused, rows.cells)
     if not candidates:
         return roles
     if roles.streams:
         notes.append(f"times repeat within a stream, in rows that differ in {listed(candidates)}")
         return roles
+    if not certain:
+        raise ValueError(
+            "times repeat, so the file seems to hold several streams; name their column with "
+            f"--stream: {listed(candidates)} (or --stream '' for a single stream)"
+        )
     notes.append(f"streams: column {listed(candidates)}, as times repeat")
-    return replace(roles, streams=choose_stream(candidates))
+    return replace(roles, streams=candidates)
 
 
 def _note_possible_streams(unused: list[Column], notes: list[str]) -> None:

@@ -9,6 +9,10 @@ from streamhmm.formats.files.sources import OVERFLOW, Source
 
 _PLACE = "place"  # in the source, where empty rows count too
 _NUMBER = "number"
+_TOTAL = "total"
+_TOTAL_WORDS = [
+    case(word) for word in ("total", "totals", "sum") for case in (str, str.title, str.upper)
+]
 
 
 class Rows:
@@ -16,14 +20,19 @@ class Rows:
         self._source = source
         keys = list(dict.fromkeys(column.key for column in used))
         overflow = [~_is_blank(OVERFLOW)] if source.separator else []
-        frame = self._collect(*keys, *overflow).with_row_index(_PLACE)
+        says_total = pl.col("0").cast(pl.String).is_in(_TOTAL_WORDS).alias(_TOTAL)
+        may_total = source.is_spreadsheet and source.width > 1
+        frame = self._collect(*keys, *overflow, *[says_total] * may_total).with_row_index(_PLACE)
 
         # Only where the columns in use are blank is it worth reading all the others.
-        if source.has_empty_rows and frame.select(_all_blank(keys).any()).item():
+        if source.is_spreadsheet and frame.select(_all_blank(keys).any()).item():
             empty = self._collect(self._is_empty_row()).to_series()
             frame = frame.filter(~empty)
             if source.width == 1 and (gaps := frame.height and frame[-1, _PLACE] + 1 - len(frame)):
                 notes.append(f"skipped {gaps} empty line(s); write NA for a missing reading")
+        if may_total and frame[_TOTAL].arg_true().to_list() == [frame.height - 1]:
+            notes.append("skipped the row of totals below the data")
+            frame = frame.head(-1)
         if frame.is_empty():
             raise ValueError("the file has no data rows")
         if overflow and frame[OVERFLOW].any():
@@ -42,13 +51,18 @@ class Rows:
         self._frame = self._frame[positions]
 
     def cells(self, column: Column) -> pl.Series:
+        """Named for messages. The quotes also keep polars from taking a name for a pattern."""
         if column.key in self._frame:
-            return self._frame[column.key].alias(column.name)
-        return self._collect(column.key).to_series().gather(self._frame[_PLACE]).alias(column.name)
+            cells = self._frame[column.key]
+        else:
+            cells = self._collect(column.key).to_series().gather(self._frame[_PLACE])
+        return cells.alias(repr(column.name))
 
     def text(self, column: Column) -> pl.Series:
         text = self.cells(column).cast(pl.String)
-        return unescape(text.str.strip_chars()) if self._source.separator else text
+        if self._source.is_spreadsheet:
+            text = text.str.strip_chars()
+        return unescape(text) if self._source.separator else text
 
     def time(self, columns: list[Column]) -> pl.Series:
         if len(columns) == 1:

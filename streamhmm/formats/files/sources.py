@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,9 @@ from streamhmm.formats.files.selection import Selection
 SAMPLE_ROWS = 200
 OVERFLOW = "overflow"  # the cell after a row's last column, which should be empty
 
+# An object at the start of a line, or an array at the start of the file.
+_JSON = re.compile(rb'(\A\xef\xbb\xbf|^)\s*\{\s*["}]|\A\s*\[\s*[-\d{"\]]', re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -27,7 +31,7 @@ class Source:
     names: list[str] | None  # None where there is no header
     width: int
     separator: str | None = None
-    has_empty_rows: bool = False  # as layout; where rows are records, an empty one is a reading
+    is_spreadsheet: bool = False  # laid out for people, so empty rows and totals are not data
     notes: list[str] = field(default_factory=list)
 
 
@@ -36,11 +40,10 @@ def open_source(path: Path, selection: Selection, scratch: Path) -> Source:
     with path.open("rb") as file:
         start = file.read(256)
     if start.startswith(b"PAR1"):
-        cells = pl.scan_parquet(path, glob=False)
-        return _records(cells)
+        return _records(pl.scan_parquet(path, glob=False))
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(path, selection)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[-\d{"\]])', start):
+    if _JSON.search(start):
         return _json_lines(path, scratch)
     return _delimited(path, selection)
 
@@ -69,24 +72,35 @@ def _delimited(path: Path, selection: Selection) -> Source:
 
 def _workbook(path: Path, selection: Selection) -> Source:
     book = fastexcel.read_excel(path.read_bytes())
-    sheets = [name for name in book.sheet_names if name == selection.sheet] or [
-        name
-        for name in book.sheet_names
-        if selection.sheet is None or name.lower() == selection.sheet.lower()
-    ]
-    if len(sheets) > 1:
-        sheets = [name for name in sheets if book.load_sheet(name, n_rows=1).width] or sheets[:1]
-    if len(sheets) != 1:
-        raise ValueError(f"choose a sheet with --sheet: {', '.join(sheets or book.sheet_names)}")
-    texts = book.load_sheet(sheets[0], header_row=None, dtypes="string").to_polars()
-    numbers = book.load_sheet(sheets[0], header_row=None, dtypes="float").to_polars()
+    sheet = _choose_sheet(book, selection.sheet)
+    texts = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
+    numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
     grid = pl.DataFrame(
         {str(i): _exact_text(*pair) for i, pair in enumerate(zip(texts, numbers, strict=True))}
     )
     rows = [[(cell or "").strip() for cell in row] for row in grid.head(SAMPLE_ROWS).rows()]
     layout = find_layout(rows, selection)
     cells = grid.slice(layout.start).lazy()
-    return Source(cells, layout.header, layout.width, None, True, _describe(layout, rows))
+    notes = [f"sheet: {sheet!r}"] * (len(book.sheet_names) > 1) + _describe(layout, rows)
+    return Source(cells, layout.header, layout.width, None, True, notes)
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
+    def holds(name: str, dtype: fastexcel.DType) -> bool:
+        head = book.load_sheet(name, header_row=None, n_rows=SAMPLE_ROWS, dtypes=dtype).to_polars()
+        return any(column.count() for column in head)
+
+    sheets = book.sheet_names
+    if wanted is not None:
+        sheets = [name for name in sheets if name.lower() == wanted.lower()]
+    elif len(sheets) > 1:
+        # A sheet with no numbers or dates, beside one that has them, is a page of remarks.
+        sheets = [name for name in sheets if holds(name, "float")] or [
+            name for name in sheets if holds(name, "string")
+        ]
+    if len(sheets) != 1:
+        raise ValueError(f"choose a sheet with --sheet: {', '.join(sheets or book.sheet_names)}")
+    return sheets[0]
 
 
 def _exact_text(text: pl.Series, number: pl.Series) -> pl.Series:
@@ -101,20 +115,31 @@ def _describe(layout: Layout, rows: list[list[str]]) -> list[str]:
         notes.append(f"skipped {skipped} row(s) of titles or units above the data")
     if layout.header is None:
         first = ", ".join(rows[layout.start])
-        notes.append(f"no header: the first row, {first!r}, is data (--value NAME if it is a name)")
+        notes.append(f"no header: the first row, {first!r}, is read as data")
     return notes
 
 
 def _json_lines(path: Path, scratch: Path) -> Source:
-    try:
-        return _records(_scan_as_text(path))
-    except pl.exceptions.PolarsError:
-        # Python's parser takes NaN and a byte-order mark, and can say which line is broken.
-        strict = scratch / "strict.jsonl"
-        with path.open(encoding="utf-8-sig") as lines, strict.open("w") as copy:
-            for row, line in enumerate(filter(str.strip, lines), 1):
-                print(json.dumps(_json_object(line, row)), file=copy)
-        return _records(_scan_as_text(strict))
+    with suppress(pl.exceptions.PolarsError):
+        source = _parse_as_text(path, scratch / "direct.arrow")
+        # A field that is an object in some rows and a word in others comes out as JSON text.
+        unparsed = pl.any_horizontal(pl.all().str.starts_with('{"')).any()
+        if not source.cells.select(unparsed).collect(engine="streaming").item():
+            return source
+    # Python's parser is slower, but takes NaN and a byte-order mark, and names a broken line.
+    flat = scratch / "flat.jsonl"
+    with path.open(encoding="utf-8-sig") as lines, flat.open("w") as copy:
+        for row, line in enumerate(filter(str.strip, lines), 1):
+            print(json.dumps(dict(_flatten(_json_object(line, row)))), file=copy)
+    return _parse_as_text(flat, scratch / "flat.arrow")
+
+
+def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, content in record.items():
+        if isinstance(content, dict):
+            yield from _flatten(content, f"{prefix}{name}.")
+        else:
+            yield prefix + name, content
 
 
 def _json_object(line: str, row: int) -> dict[str, Any]:
@@ -127,7 +152,7 @@ def _json_object(line: str, row: int) -> dict[str, Any]:
     return record
 
 
-def _scan_as_text(path: Path) -> pl.LazyFrame:
+def _parse_as_text(path: Path, parsed: Path) -> Source:
     """Read every field as text, so that numbers and words may mix as they do in CSV."""
 
     def as_text(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,7 +164,10 @@ def _scan_as_text(path: Path) -> pl.LazyFrame:
     # An open file, because brackets in a path would be taken for a pattern.
     with path.open("rb") as file:
         schema = pl.scan_ndjson(file, infer_schema_length=None).collect_schema()
-        return pl.scan_ndjson(file, schema=as_text(schema))
+        if not schema:
+            raise ValueError("the file has no columns")
+        pl.scan_ndjson(file, schema=as_text(schema)).sink_ipc(parsed, compression="lz4")
+    return _records(pl.scan_ipc(parsed, glob=False))
 
 
 def _records(records: pl.LazyFrame) -> Source:

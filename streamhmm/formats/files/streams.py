@@ -5,52 +5,47 @@ from collections.abc import Callable
 import polars as pl
 
 from streamhmm.formats.files.cells import Kind
-from streamhmm.formats.files.columns import Column, listed
+from streamhmm.formats.files.columns import Column
 
 _SYSTEMATIC = 0.05  # of rows repeat a time; a logger's hiccups are rarer
-_UNEXPLAINED = 0.1  # of the repeats may be left within the streams
+_NEARLY_ALL = 0.9
 
 
-def telling_apart(
+def find_streams(
     moments: pl.Series, unused: list[Column], load: Callable[[Column], pl.Series]
-) -> list[Column]:
-    """The columns that explain why moments repeat: words if any do, else whole numbers."""
-    repeats = len(moments) - moments.n_unique() if unused else 0
+) -> tuple[list[Column], bool]:
+    """The columns that may explain why moments repeat, and whether one of them plainly does."""
+    repeats = len(moments) - moments.n_unique()
     if repeats <= _SYSTEMATIC * len(moments):
-        return []
+        return [], False
     crowd = moments.unique_counts().top_k(1).item()
 
-    def explains(fingerprints: pl.Series) -> bool:
-        pairs = pl.DataFrame({"moment": moments, "name": fingerprints}).hash_rows()
-        return len(moments) - pairs.n_unique() <= _UNEXPLAINED * repeats
+    def share_explained(names: pl.Series) -> float:
+        return 1 - (len(moments) - _combine(moments, names).n_unique()) / repeats
 
     # One column at a time, to keep memory in proportion to the columns in use.
-    alone: list[Column] = []
-    partial: list[Column] = []
-    together = moments.hash()
+    shares, together = {}, moments
     for column in (column for column in unused if column.kind == Kind.TEXT):
-        names = load(column).hash()
+        names = load(column)
         # Remarks and serial numbers differ in nearly every row; names come again.
         if 1 < names.n_unique() <= max(crowd, len(moments) / 2):
-            (alone if explains(names) else partial).append(column)
-            together = pl.DataFrame({"before": together, "name": names}).hash_rows()
-    if alone or (partial and explains(together)):
-        return alone or partial
-    # A measurement tells rows apart too, but takes far more values than share a moment.
-    for column in (column for column in unused if _holds_whole_numbers(column)):
-        names = load(column).hash()
-        if names.n_unique() < 2 * crowd and explains(names):
-            alone.append(column)
-    return alone
+            shares[column] = share_explained(names)
+            together = _combine(together, names)
+    if alone := [column for column, share in shares.items() if share >= _NEARLY_ALL]:
+        return alone, len(alone) == 1
+    if share_explained(together) > 0.5:
+        return list(shares), False
+
+    def is_identifier(column: Column) -> bool:
+        # A measurement tells rows apart too, but takes far more values than share a moment.
+        names = load(column)
+        return names.n_unique() < 2 * crowd and share_explained(names) > 0.5
+
+    return [c for c in unused if _holds_whole_numbers(c) and is_identifier(c)], False
 
 
-def choose_stream(candidates: list[Column]) -> list[Column]:
-    if len(candidates) > 1 or any(column.kind != Kind.TEXT for column in candidates):
-        raise ValueError(
-            "times repeat, so the file seems to hold several streams; name their column with "
-            f"--stream: {listed(candidates)} (or --stream '' for a single stream)"
-        )
-    return candidates
+def _combine(first: pl.Series, second: pl.Series) -> pl.Series:
+    return pl.DataFrame({"first": first, "second": second}).hash_rows()
 
 
 def _holds_whole_numbers(column: Column) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -18,16 +19,26 @@ _GRAMMAR = {
 _MEANT_AS_NUMBER = r"^\W{0,2}(\d|inf$|infinity$)"
 
 
-def usual_decimal(cells: Iterable[str], separator: str | None) -> str:
-    """The marks that a file leaves open as decimal, for a column that does not show its own."""
+@dataclass(frozen=True)
+class DecimalMark:
+    usual: str  # for a column that fits either mark
+    allowed: str = ".,"
+    evident: bool = True
+
+
+def find_decimal_mark(
+    given: str | None, cells: Iterable[str], separator: str | None
+) -> DecimalMark:
+    if given:
+        return DecimalMark(given, allowed=given)
     shown: set[str] = set()
     for cell in set(cells):
         fitting = [mark for mark, grammar in _GRAMMAR.items() if re.match(grammar, cell)]
         shown.update(fitting if len(fitting) == 1 else ())
     if len(shown) == 1:
-        return shown.pop()
+        return DecimalMark(shown.pop())
     # Semicolons are what spreadsheets use where the comma is decimal.
-    return "," if separator == ";" else "."
+    return DecimalMark("," if separator == ";" else ".", evident=False)
 
 
 def holds_numbers(column: pl.Series) -> bool:
@@ -49,15 +60,15 @@ def holds_numbers(column: pl.Series) -> bool:
 
 
 def parse_numbers(
-    column: pl.Series, decimal: str | None, usual: str, words: Mapping[str, float] | None = None
+    column: pl.Series, decimal: DecimalMark, words: Mapping[str, float] | None = None
 ) -> pl.Series:
-    """Finite numbers, or null where missing. `decimal` is the user's word, `usual` the file's."""
+    """Finite numbers, or null where missing."""
     numbers = column.cast(pl.Float64, strict=False)
     if column.dtype == pl.String:
         odd = column.filter(numbers.is_null()).drop_nulls().unique()
         clean = odd.str.strip_chars().str.to_lowercase().is_in(list(MISSING_NUMBERS)).all()
-        if not clean or ((decimal or usual) == "," and column.str.contains(r"\.").any()):
-            numbers = _parse_written(column, decimal, usual, words or {})
+        if not clean or (decimal.usual == "," and column.str.contains(r"\.").any()):
+            numbers = _parse_written(column, decimal, words or {})
     else:
         refuse(column, column.is_not_null() & (not column.dtype.is_numeric()), "is not a number")
     refuse(column, numbers.is_infinite(), "is not a finite number")
@@ -65,25 +76,25 @@ def parse_numbers(
 
 
 def _parse_written(
-    column: pl.Series, decimal: str | None, usual: str, words: Mapping[str, float]
+    column: pl.Series, decimal: DecimalMark, words: Mapping[str, float]
 ) -> pl.Series:
     """Read each distinct cell with either decimal mark, and keep the reading that fits."""
     cells = column.unique().drop_nulls()
     text = cells.str.strip_chars().str.to_lowercase().str.replace("−", "-", literal=True)
     meanings = dict.fromkeys(MISSING_NUMBERS, float("nan")) | dict(words)
     known = text.replace_strict(meanings, default=None, return_dtype=pl.Float64)
-    readings = {mark: _read_with(text, mark).fill_null(known) for mark in decimal or ".,"}
+    readings = {mark: _read_with(text, mark).fill_null(known) for mark in decimal.allowed}
 
     def per_row(reading: pl.Series) -> pl.Series:
         return column.replace_strict(cells, reading, default=None)
 
-    best = min(readings, key=lambda mark: (readings[mark].null_count(), mark != usual))
+    best = min(readings, key=lambda mark: (readings[mark].null_count(), mark != decimal.usual))
     numbers = per_row(readings[best])
-    problem = "is not a number" + (f" with --decimal {decimal}" if decimal else "")
+    problem = "is not a number" + (f" with --decimal {decimal.usual}" if len(readings) == 1 else "")
     refuse(column, numbers.is_null() & column.is_not_null(), problem)
-    if not decimal and not any(reading.has_nulls() for reading in readings.values()):
+    if not decimal.evident and not any(reading.has_nulls() for reading in readings.values()):
         # Both fit. That is safe only where the mark in the cells is the file's usual decimal.
-        unsure = (readings["."] != readings[","]) & ~text.str.contains(usual, literal=True)
+        unsure = (readings["."] != readings[","]) & ~text.str.contains(decimal.usual, literal=True)
         refuse(
             column,
             per_row(unsure),
