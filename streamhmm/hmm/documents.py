@@ -1,0 +1,97 @@
+"""Reading hand-written YAML, and saying plainly what is wrong with it."""
+
+import difflib
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+MAX_DOCUMENT_BYTES = 32 << 20
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Section(BaseModel):
+    """A part of a document. An unknown key is an error that suggests the nearest known one."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        return check_keys(cls, given)
+
+
+def check_keys(section: type[BaseModel], given: Any) -> Any:
+    """Return `given` if `section` knows all its keys."""
+    if isinstance(given, dict):
+        known = [field.alias or name for name, field in section.model_fields.items()]
+        for key in given:
+            if key not in known:
+                near = difflib.get_close_matches(str(key), known, n=1)
+                hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+    return given
+
+
+def parse(section: type[Parsed], document: Any) -> Parsed:
+    """Validate a document, raising a ValueError that names the key at fault."""
+    try:
+        return section.model_validate(document)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem, as `feeds[0].topic: what is wrong`."""
+    problem = error.errors()[0]
+    place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "model_type":
+        message = "expected keys and values"
+    return f"{place.lstrip('.')}: {message}" if place else message
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for pydantic to convert, so a state called `off` is not False."""
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        start: [rule for rule in rules if rule[0].endswith((":null", ":merge"))]
+        for start, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value!r} is set twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_document(path: Path) -> Any:
+    """The content of a YAML or JSON file."""
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise ValueError(f"the file is larger than {MAX_DOCUMENT_BYTES >> 20} MB")
+    content = path.read_bytes()
+    if path.suffix.lower() == ".json":
+        content = content.replace(b"\t", b" ")  # the one thing JSON allows and YAML does not
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        # Not str(error): that quotes the line, which may hold a password.
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ValueError(f"{line}{error.problem}") from None
+    except yaml.YAMLError:
+        raise ValueError("the file is not UTF-8 text") from None
+    except RecursionError:
+        raise ValueError("the file is nested too deeply") from None

@@ -1,0 +1,119 @@
+"""What every emission family provides."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from streamhmm.hmm import packed
+from streamhmm.hmm.compiled import Floats, Ints
+from streamhmm.hmm.documents import Section
+from streamhmm.hmm.series import Series, as_numbers
+from streamhmm.hmm.training import Training
+
+MAX_FEATURES = 256
+
+
+class Emission(Section):
+    """A family's parameters, as they stand in a model file.
+
+    Beside its class, a family's file has two kernels, which `families.py` dispatches to:
+    `log_likelihoods` of a block of rows, and, if it is numeric, `locate`, which gives each
+    feature's distribution in each state given the features before it.
+    """
+
+    code: ClassVar[int]
+    per_state: ClassVar[tuple[str, ...]]  # the fields that have a row for each state
+
+    family: str
+
+    @classmethod
+    @abstractmethod
+    def estimate(cls, training: Training, posteriors: Floats) -> Self:
+        """First parameters, from each row's probability of each state."""
+
+    def maximise(self, training: Training, rows: Floats, posteriors: Floats) -> Self:
+        """The M step. `rows` is what `prepare` made of the training series."""
+        return self.estimate(training, posteriors)
+
+    def settled(self) -> Self:
+        """The parameters to use once EM has ended."""
+        return self
+
+    @abstractmethod
+    def parameters(self) -> list[Any]:
+        """The arrays that this family's kernels read, in order."""
+
+    @abstractmethod
+    def header(self) -> dict[int, float]:
+        """This family's entries in the header of a packed model."""
+
+    @abstractmethod
+    def levels(self) -> Floats:
+        """A number for each state, by which fitted states are put in order."""
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """Empty for a scalar."""
+        return tuple(getattr(self, "features", None) or ())
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "inputs", None) or ())
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return (self.feature_names or ("value",)) + self.input_names
+
+    @property
+    def symbol_names(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "symbols", ()))
+
+    @property
+    def state_fields(self) -> dict[str, Floats]:
+        fields = {name: getattr(self, name) for name in self.per_state}
+        return {name: array for name, array in fields.items() if array is not None}
+
+    @property
+    def free_parameters(self) -> int:
+        return sum(array.size for array in self.state_fields.values())
+
+    def encode(self, x: Any) -> Floats:
+        """A user's observations as a table of floats."""
+        columns = self.column_names
+        values = as_numbers(x, columns)
+        if values.shape[1] != len(columns):
+            wanted = f"{len(columns)} numbers ({', '.join(columns)})" if columns[1:] else "a number"
+            raise ValueError(f"this model takes {wanted} at each step, not {values.shape[1]}")
+        return values
+
+    def decode(self, values: Floats) -> Any:
+        """The reverse of `encode`."""
+        return values if values.shape[1] > 1 else values[:, 0]
+
+    def prepare(self, series: Series) -> Floats:
+        """The rows that the kernels read: observations, then anything derived from the past."""
+        return series.values
+
+    def reordered(self, order: Ints) -> Self:
+        return self.model_copy(update={n: array[order] for n, array in self.state_fields.items()})
+
+    def blended(self, other: Self, shares: Floats) -> Self:
+        """Each state's parameters moved the given share of the way to `other`'s."""
+        theirs = other.state_fields
+        return self.model_copy(
+            update={
+                name: ((1 - shares) * ours.T + shares * theirs[name].T).T
+                for name, ours in self.state_fields.items()
+            }
+        )
+
+    def pack(self, initial: Floats, transition: Floats) -> Floats:
+        features = max(len(self.feature_names), 1)
+        header = np.zeros(packed.HEADER)
+        header[packed.STATES], header[packed.FAMILY] = len(initial), self.code
+        header[packed.FEATURES] = features
+        header[packed.COLUMNS] = header[packed.ROW_SIZE] = features + len(self.input_names)
+        for position, entry in self.header().items():
+            header[position] = entry
+        return np.concatenate([header, initial, transition, *self.parameters()], axis=None)

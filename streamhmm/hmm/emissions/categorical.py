@@ -1,0 +1,124 @@
+"""Symbols, such as `open` and `closed`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
+from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.emissions.base import Emission
+from streamhmm.hmm.packed import STATES, SYMBOLS
+from streamhmm.hmm.training import Training
+
+CODE = 0
+UNKNOWN = -1.0  # a symbol that the model does not list
+MAX_SYMBOLS = 10_000
+
+
+class Categorical(Emission):
+    code: ClassVar = CODE
+    per_state: ClassVar = ("probabilities",)
+
+    family: Literal["categorical"] = "categorical"
+    symbols: Names
+    probabilities: Distributions
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        shape = (len(self.probabilities), len(self.symbols))
+        check_shape("probabilities", self.probabilities, shape, "one per state and symbol")
+        return self
+
+    @classmethod
+    def estimate(cls, training: Training, posteriors: Floats) -> Self:
+        # Bin 0 gathers the missing and unknown symbols, and is dropped.
+        bins = np.nan_to_num(training.values[:, 0], nan=UNKNOWN).astype(np.intp) + 1
+        size = len(training.symbols) + 1
+        counts = np.array([np.bincount(bins, weights, size)[1:] for weights in posteriors.T])
+        probabilities = normalised(counts + training.priors.emissions + 1e-300)
+        return cls.model_construct(symbols=training.symbols, probabilities=probabilities)
+
+    def parameters(self) -> list[Any]:
+        with np.errstate(divide="ignore"):
+            return [self.probabilities.T, np.log(self.probabilities.T)]
+
+    def header(self) -> dict[int, float]:
+        return {SYMBOLS: len(self.symbols)}
+
+    def levels(self) -> Floats:
+        return self.probabilities @ np.arange(len(self.symbols), dtype=np.float64)
+
+    @property
+    def free_parameters(self) -> int:
+        return self.probabilities.size - len(self.probabilities)
+
+    def encode(self, x: Any) -> Floats:
+        return encode_symbols(x, self.symbols)[0]
+
+    def decode(self, values: Floats) -> Any:
+        return np.array(self.symbols)[values[:, 0].astype(np.intp)]
+
+    def with_symbols(self, symbols: tuple[str, ...]) -> Self:
+        """The same over a longer list of symbols; the new ones get a small probability."""
+        extra = np.full((len(self.probabilities), len(symbols) - len(self.symbols)), 1e-6)
+        probabilities = normalised(np.hstack([self.probabilities, extra]))
+        return self.model_copy(update={"symbols": symbols, "probabilities": probabilities})
+
+
+def spell(symbol: object) -> str:
+    """A symbol as text, so that 1, 1.0 and "1" are the same one."""
+    if isinstance(symbol, bool | np.bool_):
+        return str(symbol).lower()
+    return str(int(symbol)) if isinstance(symbol, float) and symbol % 1 == 0 else str(symbol)
+
+
+def encode_symbols(x: Any, symbols: Sequence[str] = ()) -> tuple[Floats, tuple[str, ...]]:
+    """Each observation's position among the symbols, which are those in `x` if none are given.
+
+    Letter case makes no difference. Where no symbol is itself a number, integers are positions.
+    """
+    given = np.asarray(x, dtype=None if hasattr(x, "dtype") or hasattr(x, "columns") else object)
+    if given.ndim == 0 or given.size != len(given):
+        raise ValueError("expected a sequence of symbols")
+    seen: dict[Any, int] = {}
+    if given.dtype.kind in "iu" and given.size and 0 <= given.min() <= given.max() < MAX_SYMBOLS:
+        index = given.ravel()
+        seen = {int(item): int(item) for item in np.flatnonzero(np.bincount(index))}
+    else:
+        items = [item if item == item else None for item in given.ravel().tolist()]
+        index = np.array([seen.setdefault(item, len(seen)) for item in items], dtype=np.intp)
+    present = [item for item in seen if item is not None]
+    if not symbols:
+        ordered = sorted(present, key=lambda item: (isinstance(item, str), item))
+        symbols = list({spell(item).casefold(): spell(item) for item in ordered}.values())
+    positions = {symbol.casefold(): float(i) for i, symbol in enumerate(symbols)}
+    by_position = not any(symbol.lstrip("-").isdigit() for symbol in symbols)
+    table = np.full(max(seen.values(), default=0) + 1, np.nan)
+    for item in present:
+        is_position = by_position and type(item) is int and 0 <= item < len(symbols)
+        table[seen[item]] = item if is_position else positions.get(spell(item).casefold(), UNKNOWN)
+    return table[index].reshape(-1, 1), tuple(symbols)
+
+
+@inner
+def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
+    states = int(model[STATES])
+    logs = parameters[states * int(model[SYMBOLS]) :]
+    for t in range(len(rows)):
+        symbol = rows[t, 0]
+        for k in range(states):
+            if symbol >= 0:
+                out[t, k] = logs[int(symbol) * states + k]
+            else:
+                out[t, k] = 0.0 if math.isnan(symbol) else -math.inf
+
+
+@inner
+def symbol_probability(parameters: Floats, weights: Floats, symbol: int) -> float:
+    total = 0.0
+    for k in range(len(weights)):
+        total += weights[k] * parameters[symbol * len(weights) + k]
+    return total

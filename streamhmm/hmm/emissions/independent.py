@@ -1,0 +1,67 @@
+"""Real-valued features that are independent in each state: what Gaussian and Student-t share."""
+
+import math
+
+import numpy as np
+
+from streamhmm.hmm.arrays import check_shape
+from streamhmm.hmm.compiled import Floats, kernel
+from streamhmm.hmm.emissions.base import MAX_FEATURES
+from streamhmm.hmm.training import Training
+
+
+def check_means(means: Floats, features: tuple[str, ...] | None) -> None:
+    if features is None:
+        check_shape("means", means, (len(means),), "one per state; a vector also needs `features`")
+    elif len(features) > MAX_FEATURES:
+        raise ValueError(f"a model can have at most {MAX_FEATURES} features")
+    else:
+        check_shape("means", means, (len(means), len(features)), "one per state and feature")
+
+
+def by_feature(array: Floats) -> Floats:
+    """A per-state field with a row for each feature, as kernels read it."""
+    return np.ascontiguousarray(array.reshape(len(array), -1).T)
+
+
+def first_means(training: Training, posteriors: Floats) -> Floats:
+    centre = np.nanmean(training.values, axis=0)
+    totals = posteriors.T @ np.nan_to_num(training.values - centre)
+    means: Floats = centre + totals / (posteriors.T @ training.observed + 1e-300)
+    return means if training.features else means[:, 0]
+
+
+def refine(
+    training: Training, posteriors: Floats, means: Floats, scales: Floats, df: float = math.inf
+) -> tuple[Floats, Floats]:
+    """The M step's means and scales.
+
+    Moments are taken about the old means, as raw ones lose every digit on values near 1e9.
+    """
+    old = by_feature(means)
+    count, weight, first, second = moments = np.zeros((4, *old.shape))
+    _add_moments(training.values, posteriors, old, by_feature(scales), df, moments)
+    shift = first / (weight + 1e-300)
+    pseudo = training.priors.emissions
+    squares = np.maximum(second - first * shift, 0) + pseudo * training.noise[:, None] ** 2
+    spread = np.maximum(np.sqrt(squares / (count + pseudo + 1e-300)), training.least_scale[:, None])
+    return (old + shift).T.reshape(means.shape), spread.T.reshape(means.shape)
+
+
+@kernel
+def _add_moments(
+    values: Floats, posteriors: Floats, means: Floats, scales: Floats, df: float, out: Floats
+) -> None:
+    for t in range(len(values)):
+        for d in range(len(means)):
+            x = values[t, d]
+            if math.isnan(x):
+                continue
+            for k in range(means.shape[1]):
+                gap, weight = x - means[d, k], posteriors[t, k]
+                out[0, d, k] += weight
+                if df < math.inf:  # heavy tails discount distant readings
+                    weight *= (df + 1) / (df + (gap / scales[d, k]) ** 2)
+                out[1, d, k] += weight
+                out[2, d, k] += weight * gap
+                out[3, d, k] += weight * gap * gap

@@ -1,0 +1,92 @@
+"""Counts that vary more than a Poisson's: the variance is mean + mean² / size."""
+
+import math
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+from scipy.special import digamma
+
+from streamhmm.hmm.arrays import Numbers, Positives, check_shape
+from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.distributions import NEGATIVE_BINOMIAL, is_count
+from streamhmm.hmm.emissions.base import Emission
+from streamhmm.hmm.emissions.poisson import check_means, log_factorial, mean_counts
+from streamhmm.hmm.packed import DISTRIBUTION, STATES
+from streamhmm.hmm.training import Training
+
+CODE = 2
+SIZES = (1e-2, 1e6)  # the largest is as good as a Poisson
+
+
+class NegativeBinomial(Emission):
+    code: ClassVar = CODE
+    per_state: ClassVar = ("means", "sizes")
+
+    family: Literal["negative_binomial"] = "negative_binomial"
+    means: Numbers
+    sizes: Positives
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_means("means", self.means)
+        check_shape("sizes", self.sizes, self.means.shape, "one per state")
+        if (self.sizes < SIZES[0]).any() or (self.sizes > SIZES[1]).any():
+            raise ValueError(f"sizes must lie between {SIZES[0]:g} and {SIZES[1]:g}")
+        return self
+
+    @classmethod
+    def estimate(cls, training: Training, posteriors: Floats) -> Self:
+        means = np.maximum(mean_counts(training, posteriors), 1e-12)
+        seen = training.observed[:, 0]
+        counts, index = np.unique(training.values[seen, 0], return_inverse=True)
+        shares = np.array([np.bincount(index, w) / w.sum() for w in posteriors[seen].T])
+
+        def slope(sizes: Floats) -> Floats:
+            """Of the mean log-likelihood, against the log of the size."""
+            gain = (shares * digamma(counts + sizes[:, None])).sum(axis=1) - digamma(sizes)
+            return np.asarray(sizes * (gain - np.log1p(means / sizes)))
+
+        # The method of moments, then Newton's method.
+        excess = (shares * (counts - means[:, None]) ** 2).sum(axis=1) - means
+        sizes = np.clip(means**2 / np.maximum(excess, 1e-100), *SIZES)
+        for _ in range(4):
+            here = slope(sizes)
+            bend = (here - slope(sizes * math.exp(0.01))) / 0.01
+            sizes = np.clip(sizes * np.exp(np.clip(here / np.maximum(bend, 1e-9), -1, 1)), *SIZES)
+        return cls.model_construct(means=means, sizes=sizes)
+
+    def parameters(self) -> list[Any]:
+        constants = [-math.lgamma(size) for size in self.sizes]
+        constants -= self.sizes * np.log1p(self.means / self.sizes)
+        with np.errstate(divide="ignore"):
+            return [
+                self.means,
+                self.sizes,
+                np.log(self.means / (self.means + self.sizes)),
+                constants,
+            ]
+
+    def header(self) -> dict[int, float]:
+        return {DISTRIBUTION: NEGATIVE_BINOMIAL}
+
+    def levels(self) -> Floats:
+        return self.means
+
+    def decode(self, values: Floats) -> Any:
+        return values[:, 0].astype(np.int64)
+
+
+@inner
+def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
+    states = int(model[STATES])
+    sizes, log_odds = parameters[states:], parameters[2 * states :]
+    constants = parameters[3 * states :]
+    for t in range(len(rows)):
+        x = rows[t, 0]
+        for k in range(states):
+            if is_count(x):
+                ways = math.lgamma(x + sizes[k]) - log_factorial(x)
+                out[t, k] = constants[k] + ways + (x * log_odds[k] if x > 0 else 0.0)
+            else:
+                out[t, k] = 0.0 if math.isnan(x) else -math.inf

@@ -1,0 +1,104 @@
+"""Tails and quantiles of one number's distribution, mixed over the states."""
+
+import math
+
+from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.distributions import (
+    NORMAL,
+    POISSON,
+    ROOT_STUDENT,
+    count_tails,
+    lower_tail,
+    tails,
+    unroot,
+)
+from streamhmm.hmm.special import ndtri
+
+
+@inner
+def mixture_tails(
+    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, x: float
+) -> tuple[float, float]:
+    """P(X <= x) and P(X >= x)."""
+    below = above = 0.0
+    for k in range(len(weights)):
+        low, high = tails(kind, df, locations[k], scales[k], x)
+        below += weights[k] * low
+        above += weights[k] * high
+    return below, above
+
+
+@inner
+def mixture_quantile(
+    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
+) -> float:
+    """The smallest x with P(X <= x) >= level."""
+    if kind >= POISSON:
+        return _count_quantile(kind, weights, locations, scales, level)
+    x = _continuous_quantile(kind, df, weights, locations, scales, level)
+    return unroot(x) if kind == ROOT_STUDENT else x
+
+
+@inner
+def _continuous_quantile(
+    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
+) -> float:
+    """Newton's method from the likeliest state's quantile, bisecting when it leaves the bracket."""
+    z = ndtri(level, 0)
+    reach = abs(z) + 1
+    if kind != NORMAL:
+        z += (z**3 + z) / (4 * df)
+        reach = math.sqrt(df / (df - 2) / min(level, 1 - level))  # Chebyshev's bound
+    low, high, narrowest, likeliest = math.inf, -math.inf, math.inf, 0
+    for k in range(len(weights)):
+        if weights[k] > 0:
+            low = min(low, locations[k] - reach * scales[k])
+            high = max(high, locations[k] + reach * scales[k])
+            narrowest = min(narrowest, scales[k])
+        if weights[k] > weights[likeliest]:
+            likeliest = k
+    x = locations[likeliest] + z * scales[likeliest]
+    last_step = math.inf
+    for _ in range(200):
+        excess, density = -level, 0.0
+        for k in range(len(weights)):
+            if weights[k] > 0:
+                below, height = lower_tail(kind, df, (x - locations[k]) / scales[k])
+                excess += weights[k] * below
+                density += weights[k] * height / scales[k]
+        step = excess / density
+        if abs(step) < 1e-5 * narrowest:  # the error left is the square of this
+            return x - step
+        low, high = (x, high) if excess < 0 else (low, x)
+        if not (low < x - step < high and abs(step) < last_step):
+            step = x - (low + high) / 2
+        if x - step == x:
+            break
+        x, last_step = x - step, abs(step)
+    return x
+
+
+@inner
+def _count_quantile(
+    kind: int, weights: Floats, means: Floats, sizes: Floats, level: float
+) -> float:
+    """Gallop from the normal approximation until the answer is bracketed, then bisect."""
+    centre = square = 0.0
+    for k in range(len(weights)):
+        extra = 0.0 if kind == POISSON else means[k] ** 2 / sizes[k]
+        centre += weights[k] * means[k]
+        square += weights[k] * (means[k] + extra + means[k] ** 2)
+    x = max(centre + ndtri(level, 0) * math.sqrt(max(square - centre**2, 0.0)), 0.0) // 1.0
+    low, high, stride = -1.0, math.inf, 1.0
+    while low < x < high:
+        below = 0.0
+        for k in range(len(weights)):
+            below += weights[k] * count_tails(kind, means[k], sizes[k], x)[0]
+        if below >= level:
+            high = x
+            x = max(x - stride, (low + high + 1) // 2)
+        else:
+            low = x
+            x = x + stride if high == math.inf else min(x + stride, (low + high) // 2)
+        stride *= 2
+    return min(high, max(x, low + 1))

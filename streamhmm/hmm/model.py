@@ -1,0 +1,218 @@
+"""A hidden Markov model: its file format and every question it can answer."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import yaml
+from numpy.typing import ArrayLike
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
+
+from streamhmm.hmm import packed as layout
+from streamhmm.hmm import viterbi
+from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
+from streamhmm.hmm.compiled import Flags, Floats, Ints
+from streamhmm.hmm.documents import Section, parse, read_document
+from streamhmm.hmm.emissions.base import Emission
+from streamhmm.hmm.emissions.families import family_named
+from streamhmm.hmm.emissions.regression import Regression
+from streamhmm.hmm.filtering import forward
+from streamhmm.hmm.forecast import Forecast
+from streamhmm.hmm.online import OnlineFilter
+from streamhmm.hmm.sampling import simulate
+from streamhmm.hmm.series import Series
+from streamhmm.hmm.smoothing import forward_backward
+
+FORMAT = 1
+MAX_STATES = 1024
+
+
+class HMM(Section):
+    """States, the transitions between them, and how each produces observations.
+
+    In every method `x` is a list, an array or a data frame column, with None or NaN for a missing
+    reading. `lengths` cuts it into several sequences. `times` matters only to a regression
+    emission's seasons.
+    """
+
+    format: int = FORMAT
+    states: Annotated[Names, Field(min_length=1, max_length=MAX_STATES)]
+    prior: Distributions | None = None  # the belief one step before the first observation
+    initial: Distributions | None = None  # the distribution at the first observation
+    transition: Distributions  # row = from, column = to
+    emission: SerializeAsAny[Emission]
+
+    @field_validator("format")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version != FORMAT:
+            raise ValueError(f"this streamhmm reads format {FORMAT}, not {version}")
+        return version
+
+    @field_validator("emission", mode="before")
+    @classmethod
+    def _by_family(cls, given: Any) -> Emission:
+        if isinstance(given, Emission):
+            return given
+        if not isinstance(given, dict):
+            raise ValueError("expected keys and values, beginning with `family`")
+        return parse(family_named(given.get("family")), given)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        k = len(self.states)
+        check_shape("transition", self.transition, (k, k), "a row and a column per state")
+        if self.prior is not None and self.initial is not None:
+            raise ValueError("give `prior` or `initial`, not both")
+        for name, start in (("prior", self.prior), ("initial", self.initial)):
+            if start is not None:
+                check_shape(name, start, (k,), "one per state")
+        for name, array in self.emission.state_fields.items():
+            check_shape(f"emission.{name}", array, (k, *array.shape[1:]), f"there are {k} states")
+        return self
+
+    @classmethod
+    def from_dict(cls, document: Any) -> Self:
+        return parse(cls, document)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a YAML or JSON model file."""
+        try:
+            return cls.from_dict(read_document(Path(path)))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+    def to_yaml(self) -> str:
+        style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 100}
+        return str(yaml.safe_dump(self.to_dict(), sort_keys=False, **style))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON if the name ends in .json, and YAML otherwise."""
+        is_json = Path(path).suffix.lower() == ".json"
+        text = json.dumps(self.to_dict(), ensure_ascii=False) + "\n" if is_json else self.to_yaml()
+        Path(path).write_text(text, encoding="utf-8")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, HMM) and self.to_dict() == other.to_dict()
+
+    def filter(
+        self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
+    ) -> Floats:
+        """p(state at t | observations up to t), with a row for each step."""
+        rows, starts = self._rows(x, lengths, times)
+        filtered = np.empty((len(rows), len(self.states)))
+        forward(self.packed, rows, starts, filtered)
+        return filtered
+
+    def smooth(
+        self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
+    ) -> Floats:
+        """p(state at t | the whole sequence), with a row for each step."""
+        return forward_backward(self.packed, *self._rows(x, lengths, times)).smoothed
+
+    def decode(
+        self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
+    ) -> Ints:
+        """The most likely path, as positions in `states`."""
+        return viterbi.best_path(self.packed, *self._log_chain, *self._rows(x, lengths, times))
+
+    def log_likelihood(
+        self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
+    ) -> float:
+        """log p(x); -inf if any observation is impossible."""
+        return float(forward(self.packed, *self._rows(x, lengths, times)).sum())
+
+    def path_log_probability(
+        self,
+        x: Any,
+        states: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        times: ArrayLike | None = None,
+    ) -> float:
+        """log p(x, states), with the states given by position or by name."""
+        rows, starts = self._rows(x, lengths, times)
+        known = {key: k for k, name in enumerate(self.states) for key in (k, name)}
+        path = np.array([known.get(state, -1) for state in np.ravel(states).tolist()], dtype=int)
+        if len(path) != len(rows) or (path < 0).any():
+            raise ValueError(f"states must name one of {', '.join(self.states)} for each step")
+        return viterbi.path_log_probability(self.packed, *self._log_chain, rows, starts, path)
+
+    def forecast(
+        self, x: Any = (), steps: int = 1, *, times: ArrayLike | None = None, seed: int = 0
+    ) -> Forecast:
+        """What follows the sequence `x`."""
+        live = self.online()
+        live.follow(Series.of(self.emission.encode(x), times=times))
+        return live.forecast(steps, seed)
+
+    def sample(self, n: int, seed: int | None = None) -> tuple[Any, Ints]:
+        """Simulate `n` observations and their states."""
+        if n < 0:
+            raise ValueError("the number of observations cannot be negative")
+        state = self.first_state()
+        if isinstance(self.emission, Regression):
+            state[1 + len(self.states) :] = self.emission.starting_memory()
+        values, states = simulate(self.packed, state, 1, n, np.random.default_rng(seed))
+        inputs = np.zeros((n, len(self.emission.input_names)))
+        return self.emission.decode(np.hstack([values[0], inputs])), states[0]
+
+    def online(self) -> OnlineFilter:
+        """A filter that takes one observation at a time."""
+        return OnlineFilter(self)
+
+    @cached_property
+    def stationary(self) -> Floats:
+        """The long-run share of each state; from an even start, if that makes a difference."""
+        # Standing still half the time leaves the shares alone, and makes a cycle converge.
+        power = (self.transition + np.eye(len(self.states))) / 2
+        for _ in range(64):
+            power = normalised(power @ power)
+        return normalised(power.sum(axis=0))
+
+    @cached_property
+    def first_distribution(self) -> Floats:
+        """The distribution of the state at the first observation."""
+        if self.prior is not None:
+            return self.prior @ self.transition
+        return self.stationary if self.initial is None else self.initial
+
+    @cached_property
+    def packed(self) -> Floats:
+        return self.emission.pack(self.first_distribution, self.transition)
+
+    def first_state(self) -> Floats:
+        """The packed state of a stream that has seen nothing."""
+        belief = self.first_distribution if self.prior is None else self.prior
+        return np.concatenate([[1.0], belief, np.zeros(int(self.packed[layout.MEMORY_SIZE]))])
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy with other values, unchecked. Unlike `model_copy`, it forgets what was cached."""
+        return self.model_construct(**{n: getattr(self, n) for n in HMM.model_fields} | fields)
+
+    def reordered(self, order: Ints) -> Self:
+        """The same model with the states' parameters, but not their names, in another order."""
+        return self.changed(
+            prior=None if self.prior is None else self.prior[order],
+            initial=None if self.initial is None else self.initial[order],
+            transition=self.transition[np.ix_(order, order)],
+            emission=self.emission.reordered(order),
+        )
+
+    @cached_property
+    def _log_chain(self) -> tuple[Floats, Floats]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.first_distribution), np.log(np.ascontiguousarray(self.transition))
+
+    def _rows(
+        self, x: Any, lengths: ArrayLike | None, times: ArrayLike | None
+    ) -> tuple[Floats, Flags]:
+        series = Series.of(self.emission.encode(x), lengths, times)
+        return self.emission.prepare(series), series.starts

@@ -1,0 +1,90 @@
+"""Predict and update: the two halves of a filtering step, for batch and live filtering alike."""
+
+import math
+
+import numpy as np
+
+from streamhmm.hmm.compiled import Floats, allocating, copy, inner
+
+UNDERFLOW = 1e-250  # below this, `update` has lost digits and `update_exactly` takes over
+
+
+@inner
+def predict(belief: Floats, transition: Floats, predicted: Floats) -> None:
+    """The belief one step later, before seeing anything."""
+    states = len(belief)
+    for j in range(states):
+        predicted[j] = 0.0
+    for i in range(states):
+        row, weight = transition[i * states :], belief[i]
+        for j in range(states):
+            predicted[j] += weight * row[j]
+
+
+@inner
+def update(predicted: Floats, likelihood: Floats, belief: Floats) -> float:
+    """Bayes' rule. Returns the observation's probability, in the units of `likelihood`."""
+    total = 0.0
+    for k in range(len(belief)):
+        belief[k] = predicted[k] * likelihood[k]
+        total += belief[k]
+    inverse = 1 / total
+    for k in range(len(belief)):
+        belief[k] *= inverse
+    return total
+
+
+@inner
+def update_exactly(predicted: Floats, log_likelihood: Floats, belief: Floats) -> float:
+    """Bayes' rule in logarithms. Returns the observation's log probability.
+
+    An impossible observation gives -inf and still a valid belief: the states that could have
+    produced it, or the prediction if there are none.
+    """
+    best = -math.inf
+    for k in range(len(belief)):
+        belief[k] = math.log(predicted[k]) + log_likelihood[k]
+        best = max(best, belief[k])
+    if best > -math.inf:
+        return from_logarithms(belief, belief)
+    if from_logarithms(log_likelihood, belief) == -math.inf:
+        copy(predicted[: len(belief)], belief)
+    return -math.inf
+
+
+@inner
+def from_logarithms(logs: Floats, belief: Floats) -> float:
+    """Normalise log weights into `belief`, and return the log of their total."""
+    best, total = -math.inf, 0.0
+    for k in range(len(belief)):
+        best = max(best, logs[k])
+    if best == -math.inf:
+        return best
+    for k in range(len(belief)):
+        belief[k] = math.exp(logs[k] - best)
+        total += belief[k]
+    for k in range(len(belief)):
+        belief[k] /= total
+    return best + math.log(total)
+
+
+@allocating
+def predict_far(belief: Floats, transition: Floats, steps: int) -> None:
+    """Take many steps in place, by repeated squaring."""
+    states = len(belief)
+    power, squared, moved = np.empty(states**2), np.empty(states**2), np.empty(states)
+    copy(transition, power)
+    while steps:
+        if steps & 1:
+            predict(belief, power, moved)
+            copy(moved, belief)
+        for i in range(0, states**2, states):
+            predict(power[i : i + states], power, moved)
+            # Renormalised, or rounding would grow with every squaring.
+            total = 0.0
+            for j in range(states):
+                total += moved[j]
+            for j in range(states):
+                squared[i + j] = moved[j] / total
+        copy(squared, power)
+        steps >>= 1

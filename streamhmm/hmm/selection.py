@@ -1,0 +1,76 @@
+"""Searching for the best model: over restarts, numbers of states and families."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamhmm.hmm.em import Fit, baum_welch
+from streamhmm.hmm.emissions.families import family_named
+from streamhmm.hmm.starts import first_guess
+from streamhmm.hmm.training import Training
+
+MOST_CHOSEN_STATES = 5  # more are rarely told apart by eye; ask for them with `states`
+TRIAL_ITERATIONS = 15
+
+
+@dataclass(frozen=True)
+class Search:
+    training: Training
+    seed: int
+    restarts: int
+    max_iter: int
+    tol: float
+    progress: Callable[[], object] = lambda: None
+
+    def best(self, family: str | None, states: int | None) -> Fit:
+        """The best fit, choosing by BIC whatever is not given."""
+        family = family or self.best_family(states or 2)
+        if states or family == "regression":
+            return self.restarted(family, states or 3)
+        best = self.restarted(family, 1)
+        for count in range(2, MOST_CHOSEN_STATES + 1):
+            fit = self.restarted(family, count)
+            if self.bic(fit) < self.bic(best):
+                best = fit
+            elif count > len(best.model.states) + 1:
+                break
+        return best
+
+    def families(self) -> tuple[str, ...]:
+        """Those that suit the data."""
+        if self.training.symbols:
+            return ("categorical",)
+        counts = self.training.are_counts
+        return ("poisson", "negative_binomial", "gaussian") if counts else ("gaussian",)
+
+    def best_family(self, states: int) -> str:
+        families, quick = self.families(), replace(self, restarts=1, max_iter=TRIAL_ITERATIONS)
+        if len(families) == 1:
+            return families[0]
+        return min(families, key=lambda family: self.bic(quick.restarted(family, states)))
+
+    def restarted(self, family: str, states: int) -> Fit:
+        """Try each first guess briefly, then carry on with the most promising."""
+        rng = np.random.default_rng([self.seed, states])
+        attempts = 1 if states == 1 or family == "regression" else self.restarts
+        guesses = [
+            first_guess(self.training, family_named(family), states, attempt, rng)
+            for attempt in range(attempts)
+        ]
+        if attempts == 1:
+            return baum_welch(guesses[0], self.training, self.max_iter, self.tol, self.progress)
+        brief = min(TRIAL_ITERATIONS, self.max_iter)
+        trials = [baum_welch(g, self.training, brief, self.tol, self.progress) for g in guesses]
+        best = max(trials, key=lambda trial: trial.log_likelihood)
+        if best.converged or brief == self.max_iter:
+            return best
+        rest = baum_welch(best.model, self.training, self.max_iter - brief, self.tol, self.progress)
+        return replace(rest, history=best.history[:-1] + rest.history)
+
+    def bic(self, fit: Fit) -> float:
+        """The Bayesian information criterion; lower is better."""
+        model, readings = fit.model, self.training.any_observed.sum()
+        parameters = len(model.states) * (len(model.states) - 1) + model.emission.free_parameters
+        return parameters * math.log(readings) - 2 * fit.log_likelihood

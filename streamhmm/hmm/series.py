@@ -1,0 +1,78 @@
+"""Observations as inference takes them: a table of floats, cut into sequences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamhmm.hmm.arrays import LARGEST
+from streamhmm.hmm.compiled import Flags, Floats
+
+
+@dataclass(frozen=True)
+class Series:
+    values: Floats  # a row per step: features, then inputs; NaN where missing
+    starts: Flags  # true on each sequence's first row
+    clock: Floats | None = None  # wall-clock seconds since 1970, for seasons
+
+    @classmethod
+    def of(
+        cls, values: Floats, lengths: ArrayLike | None = None, times: ArrayLike | None = None
+    ) -> "Series":
+        sizes = np.asarray([len(values)] if lengths is None else lengths)
+        whole = sizes.dtype.kind in "iu" and sizes.ndim == 1 and (sizes >= 0).all()
+        if not whole or sizes.sum() != len(values):
+            raise ValueError(f"lengths must be whole numbers that sum to {len(values)}, as x does")
+        starts = np.zeros(len(values), dtype=np.bool_)
+        starts[(np.cumsum(sizes) - sizes)[sizes > 0]] = True
+        return cls(values, starts, None if times is None else _seconds(times, len(values)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> "Series":
+        starts = self.starts[rows].copy()
+        starts[:1] = True
+        return Series(self.values[rows], starts, None if self.clock is None else self.clock[rows])
+
+    @property
+    def seconds(self) -> Floats:
+        """The clock, NaN where there is none."""
+        return np.full(len(self), np.nan) if self.clock is None else self.clock
+
+
+def _seconds(times: ArrayLike, count: int) -> Floats:
+    given = np.asarray(times)
+    if given.shape != (count,):
+        raise ValueError(f"times must hold one time for each of the {count} observations")
+    if given.dtype.kind not in "iuf":
+        given = (given.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return np.array(given, dtype=np.float64)
+
+
+def column_names(x: Any) -> list[str]:
+    """A data frame's column names; none for anything else."""
+    return [str(name) for name in getattr(x, "columns", ())]
+
+
+def as_numbers(x: Any, columns: Sequence[str] = ()) -> Floats:
+    """A list, array or data frame as a table of floats, taking named columns by name."""
+    if columns and set(columns) <= set(column_names(x)):
+        x = x[list(columns)]
+    elif len(columns) > 1 and set(columns) & set(column_names(x)):
+        absent = next(name for name in columns if name not in column_names(x))
+        raise ValueError(f"the data has no column {absent!r}")
+    try:
+        values = np.require(np.asarray(x, dtype=np.float64), requirements="CW")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"expected numbers, or None for a missing one: {error}") from None
+    if values.ndim == 1:
+        values = values.reshape(-1, 1 if values.size else max(len(columns), 1))
+    if values.ndim != 2:
+        raise ValueError("expected a sequence of numbers, or a table with a row for each step")
+    if values.size and max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > LARGEST:
+        row = np.argwhere(np.abs(values) > LARGEST)[0, 0]
+        raise ValueError(f"observation {row + 1} is infinite, or larger than {LARGEST:g}")
+    return values
