@@ -214,5 +214,5 @@ class HMM(Section):
     def _rows(
         self, x: Any, lengths: ArrayLike | None, times: ArrayLike | None
     ) -> tuple[Floats, Flags]:
-        series = Series.of(self.emission.encode(x), lengths, times)
+        series = x if isinstance(x, Series) else Series.of(self.emission.encode(x), lengths, times)
         return self.emission.prepare(series), series.starts

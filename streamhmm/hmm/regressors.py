@@ -17,6 +17,7 @@ from streamhmm.hmm.packed import (
     COLUMNS,
     DISTRIBUTION,
     FEATURES,
+    HEADER,
     MEMORY_SIZE,
     ROW_SIZE,
     STATES,
@@ -47,6 +48,12 @@ def regressor_count(periods: int, inputs: int) -> int:
 def memory_size(periods: tuple[float, ...], features: int, inputs: int) -> int:
     seasons = sum(TABLES + 2 * len(SEASON_GAINS) * min(int(p), MAX_SLOTS) for p in periods)
     return 1 + 2 * inputs + features * (SEASONS + seasons)
+
+
+def step_seconds(model: Floats) -> float:
+    """The sampling interval that a packed model has learned; 0 if it has none."""
+    states = int(model[STATES])
+    return float(model[HEADER + states + states**2 + INTERVAL]) if model[MEMORY_SIZE] else 0.0
 
 
 @inner

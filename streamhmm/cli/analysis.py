@@ -1,0 +1,116 @@
+"""Commands that answer questions about a file."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from streamhmm.cli.options import (
+    File,
+    FileOptions,
+    Model,
+    OptionalModel,
+    Out,
+    Quantiles,
+    reads_files,
+)
+
+app = Typer()
+
+
+@app.command()
+@reads_files
+def filter(
+    file: File,
+    options: FileOptions,
+    model: OptionalModel = None,
+    quantiles: Quantiles = None,
+    steps: Annotated[
+        int | None, Option(metavar="H", help="Forecast this many steps ahead.")
+    ] = None,
+    output: Out = None,
+) -> None:
+    """Run the worker's engine over a file and print its result records.
+
+    Example: streamhmm filter beds.csv --value occupied --time date --stream ward
+    """
+    from streamhmm.cli import queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    out, forecast = (
+        Output(output),
+        {"quantiles": quantiles and quantiles.split(","), "steps": steps},
+    )
+    queries.filtered(load(file, options, model, forecast=forecast), out)
+
+
+@app.command()
+@reads_files
+def smooth(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
+    """Each row's belief and state, given the whole series.
+
+    Example: streamhmm smooth beds.csv --model icu.yaml -o smoothed.csv
+    """
+    from streamhmm.cli import queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    Output(output).frames([queries.smoothed(load(file, options, model))])
+
+
+@app.command()
+@reads_files
+def decode(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
+    """Each row's state on the most likely path.
+
+    Example: streamhmm decode power.csv --model machine.yaml
+    """
+    from streamhmm.cli import queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    Output(output).frames([queries.decoded(load(file, options, model))])
+
+
+@app.command()
+@reads_files
+def score(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
+    """Each stream's log-likelihood.
+
+    Example: streamhmm score beds.csv --model icu.yaml --stream ward
+    """
+    from streamhmm.cli import queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    Output(output).frames([queries.scored(load(file, options, model))])
+
+
+@app.command()
+@reads_files
+def forecast(
+    file: File,
+    options: FileOptions,
+    steps: Annotated[int, Option(metavar="H", min=1, max=10_000, help="How many steps ahead.")] = 1,
+    model: OptionalModel = None,
+    quantiles: Quantiles = None,
+    above: Annotated[
+        float | None, Option(metavar="LIMIT", help="Add the probability of having gone above this.")
+    ] = None,
+    below: Annotated[
+        float | None, Option(metavar="LIMIT", help="The same, for going below.")
+    ] = None,
+    output: Out = None,
+) -> None:
+    """What follows each stream of a file.
+
+    Example: streamhmm forecast beds.csv --steps 7 --above 40
+    """
+    from streamhmm.cli import queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    out, levels = Output(output), {"quantiles": quantiles and quantiles.split(","), "steps": 1}
+    out.records(
+        [queries.forecasts(load(file, options, model, forecast=levels), steps, above, below)]
+    )

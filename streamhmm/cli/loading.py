@@ -1,0 +1,132 @@
+"""A file and its flags, as a feed and a batch of observations for the engine."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamhmm.cli.options import FileOptions
+from streamhmm.engine.configuring import new_engine
+from streamhmm.engine.engine import Engine
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.intake import Intake
+from streamhmm.engine.learning.timeline import as_series
+from streamhmm.engine.observations import NO_TIME, Observations
+from streamhmm.engine.settings import FeedSettings, Limits
+from streamhmm.formats.files.reader import Selection, Table, read_table
+from streamhmm.formats.tables import distinct_streams, table_readings
+from streamhmm.hmm.compiled import Ints
+from streamhmm.hmm.documents import parse
+from streamhmm.hmm.model import HMM
+from streamhmm.hmm.series import Series
+
+
+@dataclass
+class Loaded:
+    feed: Feed
+    engine: Engine  # it knows the streams, and has yet to see the batch
+    batch: Observations
+    row: Ints  # each observation's row in the file
+    labels: list[str | None] | None
+
+    def series(self, symbols: tuple[str, ...]) -> tuple[Series, Ints]:
+        """A sequence for each stream, and each observation's place among them."""
+        order = np.argsort(self.batch.key, kind="stable")
+        pasts = np.split(order, np.flatnonzero(np.diff(self.batch.key[order])) + 1)
+        series, places = as_series(self.feed, [self.batch[own] for own in pasts], symbols)
+        return series, places[np.argsort(order)]
+
+
+def load(
+    file: Path,
+    options: FileOptions,
+    model: Path | None = None,
+    labels: str | None = None,
+    **overrides: dict[str, Any],
+) -> Loaded:
+    """`overrides` go into the feed's sections, such as `forecast`."""
+    settings, limits = feed_settings(options, model, overrides)
+    given = HMM.load(settings.model) if settings.model else None
+    table = read(file, options, settings, given, labels=labels)
+    update = {"value": tuple(table.values.columns), "inputs": tuple(table.extras.columns)}
+    feed = Feed(settings.model_copy(update=update), given)
+    keys, source = distinct_streams(table)
+    names = ["/".join(key) or ("stdin" if str(file) == "-" else file.stem) for key in keys]
+    engine = new_engine([feed])
+    try:
+        admission = Intake(engine, limits).admit(
+            table_readings(table, names, source, feed, limits), NO_TIME
+        )
+        for refusal in admission.refusals:
+            raise ValueError(f"row {table.row[refusal.row]}: {refusal.reason}")
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+    if admission.repeats:
+        note(f"left out {admission.repeats} rows that repeat an earlier row's time and value")
+    kept_labels = None if table.labels is None else table.labels.filter(admission.kept).to_list()
+    return Loaded(
+        feed, engine, engine.introduce(admission.entry), table.row[admission.kept], kept_labels
+    )
+
+
+def feed_settings(
+    options: FileOptions, model: Path | None, overrides: dict[str, dict[str, Any]]
+) -> tuple[FeedSettings, Limits]:
+    """The chosen feed's settings, if there is a configuration, under the flags."""
+    document: dict[str, Any] = {"topic": "file"}
+    limits = Limits()
+    if options.config:
+        from streamhmm.service.config import load_config
+
+        config = load_config(options.config)
+        feeds = [feed for feed in config.feeds if options.feed in (None, feed.topic, feed.name)]
+        if len(feeds) != 1:
+            choices = ", ".join(feed.name or feed.topic for feed in config.feeds) or "none"
+            raise ValueError(f"choose one of the feeds in {options.config} with --feed: {choices}")
+        document, limits = feeds[0].model_dump(mode="json", by_alias=True), config.limits
+    flags = {"interval": options.interval, "timezone": options.timezone}
+    document |= {key: value for key, value in flags.items() if value is not None}
+    for section, values in overrides.items():
+        chosen = {key: value for key, value in values.items() if value is not None}
+        document[section] = document.get(section, {}) | chosen
+    if model:
+        document |= {"model": model, "refit": False, "learn": {}}
+    return parse(FeedSettings, document), limits
+
+
+def read(
+    file: Path,
+    options: FileOptions,
+    settings: FeedSettings,
+    model: HMM | None,
+    streams: Sequence[str] = (),
+    labels: str | None = None,
+) -> Table:
+    """The flags name the columns; failing that, the feed's fields or the model's features do."""
+    feed = Feed(settings, model)
+    stream = settings.stream if options.stream is None else options.stream
+    value = options.value or [field.strip('"') for field in feed.fields] or feed.features
+    selection = Selection(
+        value=feed.features if set(value) == set(feed.features) else value,
+        time=options.time or settings.time,
+        stream=streams or ([] if stream is None else [stream]),
+        since=options.since,
+        labels=labels,
+        extras=options.input or feed.inputs,
+        timezone=settings.timezone,
+        day_first=options.day_first,
+        decimal=options.decimal,
+        sheet=options.sheet,
+        symbols=tuple(feed.spellings.values()) if feed.symbolic else None,
+    )
+    table = read_table(file, selection)
+    for line in table.notes:
+        note(line)
+    return table
+
+
+def note(line: str) -> None:
+    print(f"note: {line}", file=sys.stderr)

@@ -1,0 +1,119 @@
+"""The rows that the file commands print."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from streamhmm.cli.loading import Loaded, note
+from streamhmm.cli.output import Output, progress_bar
+from streamhmm.engine import outlook
+from streamhmm.engine.offline import run_through
+from streamhmm.engine.results import Results
+from streamhmm.engine.schedule import FIRST_FIT
+from streamhmm.formats.frames import result_frame, time_column, value_column
+from streamhmm.formats.records import Record, result_records, steps_ahead_records
+from streamhmm.hmm.compiled import Ints
+from streamhmm.hmm.filtering import forward
+from streamhmm.hmm.model import HMM
+from streamhmm.hmm.series import Series
+
+
+def run(loaded: Loaded, report: bool = True) -> Iterator[tuple[Results, Ints]]:
+    """Each piece of the results, with its rows in the file."""
+    done = 0
+    with progress_bar() as bar:
+        task = bar.add_task("Filtering", total=len(loaded.batch))
+        for results in run_through(loaded.engine, loaded.batch, report):
+            yield results, loaded.row[done : done + len(results)]
+            done += len(results)
+            bar.update(task, completed=done)
+
+
+def filtered(loaded: Loaded, output: Output) -> None:
+    def numbered(results: Results, rows: Ints) -> list[Record]:
+        records = result_records(results)
+        for record, row in zip(records, rows.tolist(), strict=True):
+            record["row"] = row
+        return records
+
+    if output.is_json:
+        output.records(numbered(*piece) for piece in run(loaded))
+    else:
+        output.frames(
+            result_frame(r).insert_column(0, pl.Series("row", rows)) for r, rows in run(loaded)
+        )
+
+
+def smoothed(loaded: Loaded) -> pl.DataFrame:
+    model, series, places = _sequences(loaded)
+    beliefs = model.smooth(series)[places]
+    belief = pl.DataFrame(dict(zip(model.states, beliefs.T, strict=True))).to_struct()
+    return _with_states(loaded, model, beliefs.argmax(axis=1)).with_columns(belief=belief)
+
+
+def decoded(loaded: Loaded) -> pl.DataFrame:
+    model, series, places = _sequences(loaded)
+    return _with_states(loaded, model, model.decode(series)[places])
+
+
+def scored(loaded: Loaded) -> pl.DataFrame:
+    """A stream with an impossible observation has no finite likelihood, so it is null."""
+    model, series, places = _sequences(loaded)
+    steps = forward(model.packed, model.emission.prepare(series), series.starts)[places]
+    streams = loaded.batch.key
+    totals = np.bincount(streams, steps)
+    return pl.DataFrame(
+        {
+            "stream": loaded.engine.state.names,
+            "observations": np.bincount(streams),
+            "impossible": np.bincount(streams, steps == -np.inf).astype(np.int64),
+            "log_likelihood": np.where(np.isfinite(totals), totals, np.nan),
+        },
+        nan_to_null=True,
+    )
+
+
+def forecasts(loaded: Loaded, steps: int, above: float | None, below: float | None) -> list[Record]:
+    if (above, below) != (None, None) and loaded.feed.features:
+        raise ValueError("--above and --below need a single --value")
+    for _ in run(loaded, report=False):
+        pass
+    state, records = loaded.engine.state, []
+    for row, name in enumerate(state.names):
+        if (model := state.models.get(int(state.streams["model"][row]))) is None:
+            note(f"{name} has no forecast: learning needs {FIRST_FIT} readings, or give --model")
+            continue
+        times, table = outlook.steps_ahead(state, row, steps)
+        own = steps_ahead_records(times, table.tolist(), loaded.feed, model)
+        for side, limit in (("above", above), ("below", below)):
+            if limit is not None:
+                passed = getattr(outlook.forecast(state, row, steps), side)(limit).tolist()
+                own = [r | {f"p_{side}": p} for r, p in zip(own, passed, strict=True)]
+        records += [{"stream": name, **record} for record in own]
+    if not records:
+        raise ValueError("no stream has enough readings for a forecast")
+    return records
+
+
+def _sequences(loaded: Loaded) -> tuple[HMM, Series, Ints]:
+    model = loaded.feed.model
+    assert model
+    return model, *loaded.series(model.emission.symbol_names)
+
+
+def _with_states(loaded: Loaded, model: HMM, states: Ints) -> pl.DataFrame:
+    batch, state = loaded.batch, loaded.engine.state
+    value = value_column(
+        batch.values, loaded.feed, bool(model.emission.symbol_names), state.symbols
+    )
+    columns = {
+        "row": loaded.row,
+        "stream": pl.Series(state.names).gather(batch.key),
+        "ts": time_column(batch.ts),
+        "value": pl.DataFrame(value, nan_to_null=True).to_struct()
+        if isinstance(value, dict)
+        else value,
+        "state": pl.Series(model.states).gather(states),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)

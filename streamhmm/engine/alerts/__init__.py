@@ -1,0 +1,1 @@
+"""Deciding that something is wrong with a stream, and saying so once."""

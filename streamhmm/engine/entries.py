@@ -1,0 +1,48 @@
+"""Everything that changes the engine. Its state is a fold over these, which the journal keeps."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["accepted", "rejected", "failed", "rolled_back", "rehearsed"]
+
+
+class StoredModel(Struct, frozen=True):
+    """A predictor in the forms that the engine needs, so that installing it parses nothing."""
+
+    version: str
+    document: bytes  # JSON, from which the rest can be made again
+    states: tuple[str, ...]
+    symbols: tuple[str, ...]
+    packed: bytes = b""
+
+
+class Observed(Struct, tag="observed", omit_defaults=True):
+    """Observations, with the streams and symbols that they introduce."""
+
+    observations: bytes
+    joined: list[tuple[int, str, int]] = []  # row, name and feed
+    symbols: list[tuple[int, float, str]] = []  # stream, key and spelling
+    turned_symbolic: list[int] = []
+
+
+class Refitted(Struct, tag="refitted", omit_defaults=True):
+    """The end of a refit, of one stream's own model or of a feed's shared one."""
+
+    feed: int
+    stream: int | None  # None for a shared model
+    outcome: Outcome
+    count: int  # of the observations that the refit knew of
+    at: int  # when it ended
+    model: StoredModel | None = None  # None if the current one stays
+    states: dict[int, bytes] = {}  # for each stream, its state under the model from now on
+    note: str = ""
+
+
+class Expired(Struct, tag="expired"):
+    """Streams that have been idle for so long that they are forgotten."""
+
+    streams: list[int]
+
+
+Entry = Observed | Refitted | Expired

@@ -1,0 +1,206 @@
+"""Deciding which readings become observations, before anything is journalled or changed."""
+
+from dataclasses import dataclass, field
+from itertools import chain, count
+
+import numpy as np
+
+from streamhmm.engine.engine import Engine
+from streamhmm.engine.entries import Observed
+from streamhmm.engine.observations import (
+    NO_TIME,
+    STAMPED,
+    SYMBOL_FLOOR,
+    Observations,
+    Readings,
+)
+from streamhmm.engine.settings import Limits
+from streamhmm.engine.tables import NONE, Table, grown
+from streamhmm.hmm.compiled import Flags, Ints, kernel
+
+WORDS_TO_BELIEVE = 20  # in a row, before a stream that learns is no longer taken for numeric
+
+
+@dataclass
+class Refusal:
+    row: int  # among the readings
+    code: str
+    reason: str
+
+
+@dataclass
+class Admission:
+    entry: Observed
+    kept: Flags  # for each reading
+    repeats: int = 0
+    refusals: list[Refusal] = field(default_factory=list)
+
+    def refuse(self, row: int, code: str, reason: str) -> None:
+        self.kept[row] = False
+        self.refusals.append(Refusal(row, code, reason))
+
+
+class Intake:
+    def __init__(self, engine: Engine, limits: Limits) -> None:
+        self._engine, self._state, self._limits = engine, engine.state, limits
+        self._words: dict[int, tuple[int, int]] = {}  # stream: its `seq` then, and words since
+        self._newest = np.empty(0, dtype=np.int64)
+
+    def admit(self, readings: Readings, now: int) -> Admission:
+        """`now` is the time of readings that have none of their own."""
+        admission = Admission(Observed(b""), np.ones(len(readings.ts), dtype=np.bool_))
+        stamped = readings.ts != NO_TIME
+        batch = Observations(
+            self._find_streams(readings, admission),
+            np.where(stamped, readings.ts, now),
+            stamped.view(np.uint8),
+            readings.values,
+        )
+        if readings.symbols:
+            self._check_symbols(batch, readings, admission)
+        self._drop_repeats(batch, admission)
+        whole = not admission.repeats and not admission.refusals
+        admission.entry.observations = (batch if whole else batch[admission.kept]).to_bytes()
+        return admission
+
+    def _find_streams(self, readings: Readings, admission: Admission) -> Ints:
+        """Each reading's stream, with rows set aside for new ones."""
+        state, limit = self._state, self._limits.streams
+        rows = np.array([state.rows.get(name, NONE) for name in readings.names], dtype=np.int64)
+        if (
+            len(rows)
+            and rows.min() != NONE
+            and (state.streams["feed"][rows] == readings.feeds).all()
+        ):
+            return rows[readings.source]
+        joined: dict[str, tuple[int, int]] = {}
+        refused: dict[int, tuple[str, str]] = {}
+        new, unused = 0, chain(state.vacant, count(len(state.names)))
+        for i, (name, feed, row) in enumerate(
+            zip(readings.names, readings.feeds, rows.tolist(), strict=True)
+        ):
+            if name in joined:
+                row, owner = joined[name]
+            elif row != NONE and (
+                state.streams["settled"][row] or state.streams["feed"][row] == feed
+            ):
+                owner = state.streams["feed"][row]
+            elif row == NONE and len(state.rows) + new >= limit:
+                refused[i] = (
+                    "too_many_streams",
+                    f"there are {limit} streams already (limits.streams)",
+                )
+                continue
+            else:
+                if row == NONE:
+                    new, row = new + 1, next(unused)
+                joined[name] = row, (owner := feed)
+            rows[i] = row
+            if owner != feed:
+                refused[i] = "name_taken", f"another feed has a stream {name!r}; give one a `name`"
+        admission.entry.joined = [(row, name, feed) for name, (row, feed) in joined.items()]
+        state.reserve(len(state.names) + new)
+        for reading in np.flatnonzero(np.isin(readings.source, list(refused))).tolist():
+            admission.refuse(reading, *refused[readings.source[reading]])
+        return rows[readings.source]
+
+    def _check_symbols(self, batch: Observations, readings: Readings, admission: Admission) -> None:
+        """Refuse words sent to a numeric stream, and a stream's symbols past the limit."""
+        state, entry, values = self._state, admission.entry, batch.values[:, 0]
+        wordy = np.unique(batch.key[admission.kept & (values >= SYMBOL_FLOOR)])
+        known = all(key in state.symbols for key in readings.symbols)
+        if known and state.streams["symbolic"][wordy].all():
+            return
+        kinds = {s: self._kind(s) for s in wordy.tolist()}
+        introduced = {s: int(state.streams["symbols"][s]) for s in kinds}
+        new: set[float] = set()
+        rows = np.flatnonzero(admission.kept & np.isin(batch.key, wordy) & ~np.isnan(values))
+        for row, stream, value in zip(
+            rows.tolist(), batch.key[rows].tolist(), values[rows].tolist(), strict=True
+        ):
+            if value < SYMBOL_FLOOR:
+                kinds[stream] = kinds[stream] or "numeric"
+                self._words.pop(stream, None)
+                continue
+            word, feed = readings.symbols[value], state.feeds[readings.feeds[readings.source[row]]]
+            doubted = feed.symbolic is None and kinds[stream] == "numeric"
+            if feed.symbolic is False or (
+                doubted and self._words_in_a_row(stream) < WORDS_TO_BELIEVE
+            ):
+                admission.refuse(row, "not_a_number", f"expected a number, not {word!r}")
+                continue
+            if value not in state.symbols and value not in new:
+                if introduced[stream] >= self._limits.symbols:
+                    reason = (
+                        f"the stream has {self._limits.symbols} symbols already (limits.symbols)"
+                    )
+                    admission.refuse(row, "too_many_symbols", reason)
+                    continue
+                new.add(value)
+                introduced[stream] += 1
+                entry.symbols.append((stream, value, word))
+            if kinds[stream] != "symbolic":
+                kinds[stream] = "symbolic"
+                entry.turned_symbolic.append(stream)
+
+    def _kind(self, stream: int) -> str:
+        row = self._state.streams[stream]
+        return "symbolic" if row["symbolic"] else "numeric" if row["numeric"] else ""
+
+    def _words_in_a_row(self, stream: int) -> int:
+        seq = int(self._state.streams["count"][stream])
+        seq_then, words = self._words.get(stream, (seq, 0))
+        self._words[stream] = seq, words + 1 if seq_then == seq else 1
+        return self._words[stream][1]
+
+    def _drop_repeats(self, batch: Observations, admission: Admission) -> None:
+        """Drop readings with the publisher's time and the value of one that is already held."""
+        state, suspects = self._state, np.empty(len(batch), dtype=np.bool_)
+        self._newest = grown(self._newest, len(state.streams))
+        if not _find_suspects(
+            state.streams, batch.key, batch.ts, batch.flags, admission.kept, self._newest, suspects
+        ):
+            return
+        rows = np.flatnonzero(
+            admission.kept & (batch.flags & STAMPED > 0) & np.isin(batch.key, batch.key[suspects])
+        )
+        rows = rows[np.argsort(batch.key[rows], kind="stable")]
+        for own in np.split(rows, np.flatnonzero(np.diff(batch.key[rows])) + 1):
+            stream, times = int(batch.key[own[0]]), batch.ts[own[suspects[own]]]
+            own = own[np.isin(batch.ts[own], times)]
+            held, width = set(), state.width
+            if state.streams["count"][stream] and state.streams["feed"][stream] != NONE:
+                past = self._engine.past(stream, since=int(times.min()))
+                width = past.values.shape[1]
+                held = set(
+                    _fingerprints(past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width)
+                )
+            for row, fingerprint in zip(
+                own.tolist(), _fingerprints(batch[own], width), strict=True
+            ):
+                if fingerprint in held:
+                    admission.kept[row] = False
+                    admission.repeats += 1
+                held.add(fingerprint)
+
+
+def _fingerprints(rows: Observations, width: int) -> list[tuple[float, ...]]:
+    values = np.nan_to_num(rows.values[:, :width], nan=-SYMBOL_FLOOR).tolist()
+    return [(ts, *value) for ts, value in zip(rows.ts.tolist(), values, strict=True)]
+
+
+@kernel
+def _find_suspects(
+    streams: Table, key: Ints, ts: Ints, flags: Ints, kept: Flags, newest: Ints, suspects: Flags
+) -> bool:
+    """Mark the stamped readings that are no newer than an earlier one of their stream."""
+    for i in range(len(key)):
+        if kept[i]:
+            newest[key[i]] = streams[key[i]].clock if streams[key[i]].count else NO_TIME
+    found = False
+    for i in range(len(key)):
+        suspects[i] = kept[i] and flags[i] & STAMPED != 0 and ts[i] <= newest[key[i]]
+        if kept[i]:
+            newest[key[i]] = max(newest[key[i]], ts[i])
+        found |= suspects[i]
+    return found

@@ -1,0 +1,76 @@
+"""Testing models on recent observations that they were not fitted on."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.learning.rehearsal import Rehearsal
+from streamhmm.engine.observations import SYMBOL_FLOOR, Observations
+from streamhmm.engine.predictor import Predictor
+from streamhmm.engine.settings import ForecastSettings
+from streamhmm.engine.tables import IMPOSSIBLE, MISSING
+from streamhmm.hmm.model import HMM
+
+LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+LEAD_IN = 2000  # observations that a regression model's memory needs before the test
+WORST_LOG_LIKELIHOOD = -30.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    feed: Feed
+    pasts: list[Observations]
+    sizes: list[int]  # how many of each past's last observations are the test
+
+    @property
+    def earlier(self) -> list[Observations]:
+        return [past[: len(past) - size] for past, size in zip(self.pasts, self.sizes, strict=True)]
+
+    def loss(self, model: HMM) -> float:
+        """One step ahead: pinball loss, which compares any families, or log loss for symbols.
+
+        Infinite for a numeric model that cannot have produced the data.
+        """
+        predictor = Predictor(model)
+        rehearsal, total = Rehearsal(self._feed, predictor.stored), 0.0
+        lead_in = LEAD_IN if model.emission.family == "regression" else 100
+        for past, size in zip(self.pasts, self.sizes, strict=True):
+            if not 0 < size < len(past):
+                continue
+            progress, tested = rehearsal.begin(predictor.first_state()), past[-size - 1 :]
+            rehearsal.follow(progress, past[-size - 1 - lead_in : -size - 1])
+            rows, numbers = rehearsal.follow(progress, tested, not model.emission.symbol_names)
+            if model.emission.symbol_names:
+                scored = rows["log_likelihood"][1:][rows["status"][1:] != MISSING]
+                total -= np.fmax(scored, WORST_LOG_LIKELIHOOD).sum()
+                continue
+            values = tested.values[1:, : len(self._units), None]
+            if ((rows["status"][1:] == IMPOSSIBLE) & (values[:, 0, 0] < SYMBOL_FLOOR)).any():
+                return math.inf
+            summary = numbers[:-1, 2 * len(model.states) :][
+                :, : len(self._units) * (1 + len(LEVELS))
+            ]
+            quantiles = summary.reshape(size, len(self._units), -1)[:, :, 1:]
+            errors = (np.where(values < SYMBOL_FLOOR, values, np.nan) - quantiles) / self._units[
+                :, None
+            ]
+            total += np.nansum(np.maximum(LEVELS * errors, (LEVELS - 1) * errors))
+        return float(total)
+
+    @cached_property
+    def _feed(self) -> Feed:
+        forecast = ForecastSettings(quantiles=tuple(LEVELS))
+        return replace(
+            self.feed, settings=self.feed.settings.model_copy(update={"forecast": forecast})
+        )
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        """Each feature's usual change, so that none outweighs the others by its units."""
+        features = max(len(self.feed.features), 1)
+        changes = np.abs(np.diff(self.pasts[0].values[:, :features], axis=0))
+        usual = [column[(column > 0) & (column < SYMBOL_FLOOR)] for column in changes.T]
+        return np.array([np.median(column) if len(column) else 1.0 for column in usual])

@@ -1,0 +1,125 @@
+"""What a user can say about a feed, and the limits on all of them."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from streamhmm.hmm.documents import Section
+from streamhmm.hmm.emissions.base import MAX_FEATURES
+from streamhmm.hmm.emissions.families import family_named
+
+_UNITS = {"ms": 0.001, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AMOUNT = rf"(\d{{1,9}}(?:\.\d+)?)\s*({'|'.join(_UNITS)})\s*"
+
+
+def _duration(given: Any) -> Any:
+    """`90s` or `1h30m` as seconds. ISO 8601, as settings are stored, is left to pydantic."""
+    if not isinstance(given, str) or given.startswith("P"):
+        return given
+    if not re.fullmatch(f"(?:{_AMOUNT})+", given):
+        raise ValueError(f"expected a duration such as 30s, 5m, 1h, 1d or 1w, not {given!r}")
+    return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, given))
+
+
+def _steps_or_duration(given: Any) -> Any:
+    if isinstance(given, int) or (isinstance(given, str) and given.isdigit()):
+        return given
+    return timedelta(seconds=seconds) if isinstance(seconds := _duration(given), float) else given
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"unknown time zone {name!r}; use a name like Europe/Berlin") from None
+    return name
+
+
+def _family(name: str) -> str:
+    family_named(name)
+    return name
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(_duration),
+    Field(ge=timedelta(milliseconds=1), le=timedelta(days=36_500)),
+]
+StepsOrDuration = Annotated[
+    Annotated[int, Field(ge=1)] | Duration,
+    Field(union_mode="left_to_right"),
+    BeforeValidator(_steps_or_duration),
+]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+
+
+class RefitSettings(Section):
+    every: StepsOrDuration | None = None  # by default, often at first and then less so
+    window: int = Field(8000, ge=30, le=1_000_000)  # observations to learn from
+
+
+class LearnSettings(Section):
+    """Choices that a feed without a model otherwise makes from its data."""
+
+    family: Annotated[str, AfterValidator(_family)] | None = None
+    states: int | None = Field(None, ge=1, le=64)
+    seasons: Annotated[tuple[StepsOrDuration, ...], Field(max_length=4)] | None = None
+    dynamics: bool = True  # whether a second model forecasts from recent levels and seasons
+    pool: bool = False  # one model for all the feed's streams
+
+
+class ForecastSettings(Section):
+    quantiles: tuple[Probability, ...] = Field((0.05, 0.5, 0.95), max_length=99)
+    steps: int = Field(1, ge=1, le=1000)
+
+
+class AlertSettings(Section):
+    pass
+
+
+class FeedSettings(Section):
+    topic: str
+    name: str | None = None
+    value: str | Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_FEATURES)] | None = (
+        None
+    )
+    inputs: tuple[str, ...] = Field((), max_length=16)
+    time: str | None = None
+    stream: str | None = None
+    interval: Duration | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    model: Path | None = None
+    learn: LearnSettings = LearnSettings()
+    refit: RefitSettings | None = RefitSettings()  # None, written `false`, pins the model
+    forecast: ForecastSettings = ForecastSettings()
+    alerts: AlertSettings = AlertSettings()
+
+    @field_validator("refit", mode="before")
+    @classmethod
+    def _switch(cls, given: Any) -> Any:
+        switches = {"false": None, "no": None, "off": None, "true": {}, "yes": {}, "on": {}}
+        return switches.get(str(given).lower(), given) if isinstance(given, str | bool) else given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.model and self.learn != LearnSettings():
+            raise ValueError("`learn` is for feeds without a `model`")
+        if isinstance(self.value, tuple) and len(set(self.value)) < len(self.value):
+            raise ValueError("`value` lists a field twice")
+        return self
+
+
+class Limits(Section):
+    """Past one of these, a message is refused."""
+
+    payload_bytes: int = Field(1 << 20, ge=1)
+    nesting: int = Field(32, ge=1, le=200)
+    observations_per_message: int = Field(10_000, ge=1)
+    symbols: int = Field(1000, ge=1)  # that one stream may introduce
+    symbol_length: int = Field(200, ge=1)
+    name_length: int = Field(1000, ge=1, le=10_000)
+    streams: int = Field(1_000_000, ge=1)

@@ -1,0 +1,67 @@
+"""Keeping score of a stream's forecasts, from the prediction that `judge` left in `work`."""
+
+import math
+
+from streamhmm.engine.tables import Row
+from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.distributions import mean
+from streamhmm.hmm.emissions.categorical import symbol_probability
+from streamhmm.hmm.mixture import mixture_quantile
+from streamhmm.hmm.packed import (
+    DEGREES,
+    DISTRIBUTION,
+    LOCATIONS,
+    SCALES,
+    SYMBOLS,
+    model_parts,
+    state_parts,
+)
+
+MEMORY = 1000  # observations
+MISSES_MEMORY = 30
+
+
+@inner
+def track(
+    stream: Row,
+    result: Row,
+    model: Floats,
+    state: Floats,
+    keys: Floats,
+    values: Floats,
+    previous: Floats,
+    work: Floats,
+) -> None:
+    """Was it in the 90% interval, and nearer the forecast than the last value? A vector's skill is its first feature's."""
+    belief, covered = state_parts(model, state)[0], result.p_value >= 0.1
+    stream.scored += 1
+    gain = 1 / min(stream.scored, MEMORY)
+    stream.coverage += gain * (covered - stream.coverage)
+    stream.misses += ((not covered) - stream.misses) / MISSES_MEMORY
+    if len(keys):
+        likeliest, best = 0, 0.0
+        for symbol in range(len(keys)):
+            probability = symbol_probability(model_parts(model)[2], belief, symbol)
+            if probability > best:
+                likeliest, best = symbol, probability
+        error, naive = 1.0 * (keys[likeliest] != values[0]), 1.0 * (previous[0] != values[0])
+    else:
+        kind, expected = int(model[DISTRIBUTION]), 0.0
+        for k in range(len(belief)):
+            expected += belief[k] * mean(kind, model[DEGREES], work[LOCATIONS, k], work[SCALES, k])
+        error, naive = abs(values[0] - expected), abs(values[0] - previous[0])
+    if error + naive < 1e101 and stream.count > 1:  # neither is missing, nor a stray symbol
+        stream.error += gain * (error - stream.error)
+        stream.naive_error += gain * (naive - stream.naive_error)
+
+
+@inner
+def expected_range(incident: Row, model: Floats, state: Floats, work: Floats) -> None:
+    """The 90% interval of the feature at fault."""
+    incident.low = incident.high = math.nan
+    if not model[SYMBOLS]:
+        belief, kind = state_parts(model, state)[0], int(model[DISTRIBUTION])
+        first = incident.feature * len(belief)
+        locations, scales = work[LOCATIONS, first:], work[SCALES, first:]
+        incident.low = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.05)
+        incident.high = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.95)

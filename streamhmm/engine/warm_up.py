@@ -1,0 +1,50 @@
+"""Loading or compiling kernels ahead of need, by running each path on a few made-up readings."""
+
+import numpy as np
+
+from streamhmm.engine import outlook
+from streamhmm.engine.configuring import new_engine
+from streamhmm.engine.engine import Engine
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.intake import Intake
+from streamhmm.engine.observations import Observations, Readings
+from streamhmm.engine.offline import run_through
+from streamhmm.engine.schedule import FIRST_FIT
+from streamhmm.engine.settings import FeedSettings, Limits
+from streamhmm.hmm.fitting import fit
+
+
+def warm_up() -> None:
+    """What the worker needs before its first message."""
+    engine, batch = _sample()
+    engine.step(batch, 0)
+    engine.past(0)
+
+
+def warm_up_learning() -> Engine:
+    """What a refit needs."""
+    engine, batch = _sample()
+    list(run_through(engine, batch))
+    return engine
+
+
+def warm_up_forecasting() -> None:
+    """What looking several steps ahead needs."""
+    state = warm_up_learning().state
+    outlook.steps_ahead(state, 0, 2)
+    outlook.forecast(state, 0, 2).above(0)
+
+
+def warm_up_everything() -> None:
+    warm_up_forecasting()
+    model = fit([0.5, 1.5], states=1).model
+    model.decode(model.sample(2)[0])
+    model.online().predict()
+    model.online().step(1.0)
+
+
+def _sample() -> tuple[Engine, Observations]:
+    engine = new_engine([Feed(FeedSettings(topic="sample"))])
+    steps = np.arange(FIRST_FIT + 1)
+    readings = Readings(["sample"], [0], steps * 0, steps, steps.reshape(-1, 1) + 0.5)
+    return engine, engine.introduce(Intake(engine, Limits()).admit(readings, 0).entry)

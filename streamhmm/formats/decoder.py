@@ -1,0 +1,84 @@
+"""A batch of messages to readings: which feeds take each topic, and what their streams are called."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.observations import Readings
+from streamhmm.engine.settings import Limits
+from streamhmm.formats.payloads import PayloadReader, Rows, check_name
+from streamhmm.formats.values import Unusable
+
+REMEMBERED_TOPICS = 1_000_000
+Route = tuple[tuple[PayloadReader, str], ...]  # each reader, and what it appends to the topic
+
+
+class Incoming(Protocol):
+    topic: str
+    payload: bytes
+
+
+@dataclass
+class Decoded:
+    readings: Readings
+    messages: Sequence[int]  # for each of the readings' names, the message it came from
+    problems: list[tuple[int, Unusable]]  # by message
+    unrouted: int  # messages that no feed takes
+
+
+class Decoder:
+    def __init__(
+        self, feeds: Sequence[Feed], limits: Limits, matches: Callable[[str, str], bool]
+    ) -> None:
+        """`matches(filter, topic)` is the transport's rule."""
+        self._readers = [PayloadReader(i, feed, limits) for i, feed in enumerate(feeds)]
+        self._limits, self._matches = limits, matches
+        self._width = max((len(feed.columns) for feed in feeds), default=1)
+        self._routes: dict[str, Route] = {}
+        self._distinct: dict[Route, Route] = {}
+
+    def decode(self, messages: Sequence[Incoming], now: int) -> Decoded:
+        rows, problems, unrouted = Rows(self._width), list[tuple[int, Unusable]](), 0
+        largest = self._limits.payload_bytes
+        for position, message in enumerate(messages):
+            topic, payload = message.topic, message.payload
+            try:
+                route = self._routes.get(topic) or self.route(topic)
+                unrouted += not route
+                if len(payload) > largest and route:
+                    reason = f"the payload is larger than {largest} bytes (limits.payload_bytes)"
+                    raise Unusable("too_large", reason)
+                before, found = len(rows.runs), []
+                for reader, suffix in route:
+                    found += reader.read(topic + suffix, payload, position, now, rows)
+                if found:
+                    # A field that one feed misses is no fault if another feed found its own.
+                    used = len(rows.runs) > before
+                    problems += [(position, p) for p in found if not used or p.code != "no_field"]
+            except Unusable as problem:
+                problems.append((position, problem))
+        names, feeds, origins, sizes = zip(*rows.runs, strict=True) if rows.runs else ((),) * 4
+        source = np.arange(len(names))
+        readings = Readings(
+            names,
+            feeds,
+            source if len(names) == len(rows.ts) else np.repeat(source, sizes),
+            np.array(rows.ts, dtype=np.int64),
+            np.array(rows.values, dtype=np.float64).reshape(-1, self._width),
+            rows.symbols,
+        )
+        return Decoded(readings, origins, problems, unrouted)
+
+    def route(self, topic: str) -> Route:
+        """The first feed to match a topic names its stream after it; any others add a suffix."""
+        readers = [r for r in self._readers if self._matches(r.feed.settings.topic, topic)]
+        route = tuple((reader, reader.feed.suffix(rank)) for rank, reader in enumerate(readers))
+        if route:
+            check_name(topic, self._limits)
+            if len(self._routes) >= min(self._limits.streams, REMEMBERED_TOPICS):
+                self._routes.clear()
+            route = self._routes[topic] = self._distinct.setdefault(route, route)
+        return route

@@ -1,0 +1,74 @@
+"""Results as flat tables, a column at a time, with the records' nested keys joined by dots."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.observations import NO_TIME, SYMBOL_FLOOR
+from streamhmm.engine.results import Results
+from streamhmm.engine.tables import STATUSES
+from streamhmm.formats.records import Record, forecast_record, result_records, shown
+from streamhmm.hmm.compiled import Floats, Ints
+
+
+def flat(record: Record, prefix: str = "") -> Record:
+    columns: Record = {}
+    for key, value in record.items():
+        if isinstance(value, list):
+            value = {str(step): item for step, item in enumerate(value, 1)}
+        columns |= (
+            flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return columns
+
+
+def record_frame(records: list[Record]) -> pl.DataFrame:
+    frame = pl.DataFrame(
+        [flat(record) for record in records], infer_schema_length=None, strict=False
+    )
+    # A record that is still warming up has a null where the others have several columns.
+    nested = {name.split(".")[0] for name in frame.columns if "." in name}
+    return frame.drop(nested & set(frame.columns)).fill_nan(None)
+
+
+def time_column(ts: Ints) -> pl.Series:
+    return pl.Series(ts).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
+
+
+def value_column(values: Floats, feed: Feed, symbolic: bool, symbols: Mapping[float, str]) -> Any:
+    """Numbers, symbols, or for a vector a column by feature."""
+    if feed.features:
+        return dict(zip(feed.features, values.T, strict=False))
+    if not symbolic and not (values[:, 0] >= SYMBOL_FLOOR).any():
+        return values[:, 0]
+    distinct, index = np.unique(values[:, 0], return_inverse=True)
+    words = [shown([value], feed, True, symbols) for value in distinct.tolist()]
+    return pl.Series([w if isinstance(w, str) else None for w in words], dtype=pl.String).gather(
+        index
+    )
+
+
+def result_frame(results: Results) -> pl.DataFrame:
+    """The same as `record_frame` of the records, but quick when the rows share one model."""
+    rows = results.rows
+    model = results.models.get(int(rows["model"][0]))
+    if model is None or results.ahead or (rows["model"] != rows["model"][0]).any():
+        return record_frame(result_records(results))
+    feed = results.feeds[rows["feed"][0]]
+    numbers: Any = list(np.ascontiguousarray(results.numbers.T))
+    record = {
+        "stream": pl.Series(results.names).gather(rows["stream"]),
+        "seq": rows["seq"],
+        "ts": time_column(rows["ts"]),
+        "value": value_column(results.values, feed, bool(model.symbols), results.symbols),
+        "status": pl.Series(STATUSES).gather(rows["status"]),
+        "model": pl.repeat(model.version, len(rows), eager=True),
+        "state": pl.Series(model.states).gather(rows["state"]),
+        "belief": dict(zip(model.states, numbers, strict=False)),
+        **{name: rows[name] for name in ("log_likelihood", "p_value", "anomaly_score", "alert")},
+        "forecast": forecast_record(numbers[len(model.states) :], feed, model),
+    }
+    return pl.DataFrame(flat(record), nan_to_null=True)

@@ -1,0 +1,104 @@
+"""Results and alerts as the JSON records that the worker publishes and `filter` prints."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.entries import StoredModel
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.observations import NO_TIME
+from streamhmm.engine.results import Results
+from streamhmm.engine.tables import STATUSES
+from streamhmm.formats.times import to_datetime
+
+Record = dict[str, Any]
+encode = msgspec.json.Encoder().encode  # NaN becomes null
+encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def result_records(results: Results) -> list[Record]:
+    records = []
+    last_ts, moment = NO_TIME, None
+    rows = zip(
+        results.rows.tolist(), results.values.tolist(), results.numbers.tolist(), strict=True
+    )
+    for row, values, numbers in rows:
+        stream, position, seq, ts, status, state, place, log_likelihood, p_value, score, alert = row
+        feed, model = results.feeds[position], results.models.get(place)
+        if ts != last_ts:
+            last_ts, moment = ts, timestamp(ts)
+        records.append(
+            {
+                "stream": results.names[stream],
+                "seq": seq,
+                "ts": moment,
+                "value": shown(values, feed, bool(model and model.symbols), results.symbols),
+                "status": STATUSES[status],
+                "model": model and model.version,
+                "state": model and model.states[state],
+                "belief": model and dict(zip(model.states, numbers, strict=False)),
+                "log_likelihood": log_likelihood,
+                "p_value": p_value,
+                "anomaly_score": score,
+                "alert": alert,
+                "forecast": model and forecast_record(numbers[len(model.states) :], feed, model),
+            }
+        )
+    for i, (times, table) in results.ahead.items():
+        feed, model = (
+            results.feeds[results.rows[i]["feed"]],
+            results.models[results.rows[i]["model"]],
+        )
+        records[i]["forecast"]["ahead"] = steps_ahead_records(times, table.tolist(), feed, model)
+    return records
+
+
+def forecast_record(numbers: list[float], feed: Feed, model: StoredModel) -> Record:
+    """From a belief followed by its forecast."""
+    belief, first = dict(zip(model.states, numbers, strict=False)), len(model.states)
+    if model.symbols:
+        probabilities = dict(zip(model.symbols, numbers[first:], strict=False))
+        return {"belief": belief, "probabilities": probabilities}
+    levels = feed.level_names
+    if not feed.features:
+        quantiles = dict(zip(levels, numbers[first + 1 :], strict=False))
+        return {"belief": belief, "mean": numbers[first], "quantiles": quantiles}
+    starts = {name: first + d * (1 + len(levels)) for d, name in enumerate(feed.features)}
+    return {
+        "belief": belief,
+        "mean": {name: numbers[at] for name, at in starts.items()},
+        "quantiles": {
+            n: dict(zip(levels, numbers[at + 1 :], strict=False)) for n, at in starts.items()
+        },
+    }
+
+
+def steps_ahead_records(
+    times: list[int], table: list[list[float]], feed: Feed, model: StoredModel
+) -> list[Record]:
+    return [
+        {"step": step, "ts": timestamp(ts), **forecast_record(numbers, feed, model)}
+        for step, (ts, numbers) in enumerate(zip(times, table, strict=True), 1)
+    ]
+
+
+def alert_record(alert: Alert) -> Record:
+    return {**msgspec.structs.asdict(alert), "ts": timestamp(alert.ts)}
+
+
+def timestamp(ts: int) -> datetime | None:
+    return None if ts == NO_TIME else to_datetime(ts)
+
+
+def shown(values: Sequence[float], feed: Feed, symbolic: bool, symbols: Mapping[float, str]) -> Any:
+    """An observation as it was sent."""
+    if feed.features:
+        return dict(zip(feed.features, values, strict=False))
+    value = values[0]
+    if value in symbols:
+        return feed.spellings.get(value) or symbols[value]
+    whole = int(value) if value.is_integer() and abs(value) < 1e15 else value
+    return str(whole) if symbolic and value == value else whole

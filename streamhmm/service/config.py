@@ -1,0 +1,117 @@
+"""The worker's configuration: a file, then STREAMHMM_* variables, then flags."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.settings import Duration, FeedSettings, Limits
+from streamhmm.formats.payloads import PayloadReader
+from streamhmm.hmm.documents import Section, check_keys, parse, read_document
+from streamhmm.service.settings import LogSettings, OutputSettings
+from streamhmm.storage.settings import StorageSettings
+from streamhmm.transport.settings import BrokerSettings
+from streamhmm.transport.topics import check_filter
+
+_BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+class Config(Section):
+    broker: BrokerSettings = BrokerSettings()
+    data_dir: Path = Path("streamhmm-data")
+    http: Address | None = Address("127.0.0.1", 9464)
+    output: OutputSettings = OutputSettings()
+    feeds: tuple[FeedSettings, ...] = Field((), max_length=10_000)
+    storage: StorageSettings = StorageSettings()
+    limits: Limits = Limits()
+    refit_timeout: Duration = timedelta(minutes=10)
+    log: LogSettings = LogSettings()
+
+    @field_validator("broker", mode="before")
+    @classmethod
+    def _broker_keys(cls, given: Any) -> Any:
+        return check_keys(BrokerSettings, given)
+
+    @field_validator("http", mode="before")
+    @classmethod
+    def _address(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        if given.lower() in ("off", "false", "no"):
+            return None
+        try:
+            parts = urlsplit(f"//:{given}" if given.isdigit() else f"//{given}")
+            if parts.port is not None:
+                return Address(parts.hostname or "127.0.0.1", parts.port)
+        except ValueError:
+            pass
+        raise ValueError(f"expected HOST:PORT or off, not {given!r}")
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        seen = set()
+        for feed in self.feeds:
+            if self.output.owns(check_filter(feed.topic)):
+                raise ValueError(f"the feed {feed.topic} is the worker's own output")
+            if (identity := (feed.topic, feed.name or feed.value)) in seen:
+                raise ValueError(f"two feeds read the same from {feed.topic}; give each a `name`")
+            seen.add(identity)
+        return self
+
+    def load_feeds(self) -> list[Feed]:
+        """With their model files read and their expressions checked."""
+        feeds = []
+        for settings in self.feeds:
+            try:
+                feeds.append(Feed.load(settings))
+                PayloadReader(0, feeds[-1], self.limits)
+            except ValueError as error:
+                raise ValueError(f"feed {settings.topic}: {error}") from None
+        return feeds
+
+
+class _Environment(BaseSettings, Config, env_prefix="STREAMHMM_", env_nested_delimiter="__"):  # type: ignore[misc,unused-ignore]
+    http: str = ""  # type: ignore[assignment]
+
+
+def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:
+    try:
+        document = _anchored(read_document(path), path.parent) if path else {}
+        return parse(
+            Config, _merged(_merged(document, EnvSettingsSource(_Environment)()), flags or {})
+        )
+    except (ValueError, SettingsError) as error:
+        raise ValueError(f"{path}: {error}" if path else str(error)) from None
+
+
+def _anchored(document: Any, folder: Path) -> dict[str, Any]:
+    """With each path taken from the file's own folder."""
+    if not isinstance(document, dict):
+        raise ValueError("expected keys and values, such as `feeds:`")
+    document = {key: value for key, value in document.items() if value is not None}
+    document.setdefault("data_dir", "streamhmm-data")
+    feeds = document.get("feeds")
+    places = [(document, "data_dir"), *((document.get("broker"), key) for key in _BROKER_FILES)]
+    places += [(feed, "model") for feed in feeds] if isinstance(feeds, list) else []
+    for section, key in places:
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            section[key] = folder / Path(section[key]).expanduser()
+    return document
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if not isinstance(over, dict):
+        return under if over is None else over
+    under = under if isinstance(under, dict) else {}
+    return under | {
+        key: _merged(under.get(key), value) for key, value in over.items() if value is not None
+    }

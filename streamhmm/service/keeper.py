@@ -1,0 +1,132 @@
+"""The worker's lasting state: a fold over the journal, recovered at start and checkpointed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import msgspec
+import numpy as np
+
+from streamhmm.engine.configuring import new_engine
+from streamhmm.engine.engine import Engine
+from streamhmm.engine.entries import Expired, Observed
+from streamhmm.engine.history import Log
+from streamhmm.engine.observations import Observations
+from streamhmm.engine.results import Results
+from streamhmm.engine.state import State
+from streamhmm.engine.tables import TOO_LATE
+from streamhmm.service.ledger import Ledger
+from streamhmm.service.outbox import Outbox
+from streamhmm.service.settings import OutputSettings
+from streamhmm.storage.archive import Archive, Checkpoint
+from streamhmm.storage.database import DamagedStore
+from streamhmm.storage.journal import Receipts, Record, Refit
+from streamhmm.storage.store import Store
+from streamhmm.transport.protocol import Message
+
+
+class Memory(msgspec.Struct):
+    """What a checkpoint holds beside the engine."""
+
+    receipts: Receipts
+    owed: list[tuple[int, list[Message]]]
+    filters: list[str]  # all that the broker's session may still be subscribed to
+
+
+class Keeper:
+    def __init__(self, store: Store, output: OutputSettings) -> None:
+        """Recover: the last checkpoint, then the journal after it."""
+        self.store, self.outbox, self.ledger = store, Outbox(output), Ledger()
+        self.filters: list[str] = []
+        self.position = self.checkpointed = self.journal_bytes = 0
+        # The journal first, since a running worker may trim it once a newer checkpoint lands.
+        rows = store.journal.read()
+        checkpoint = store.archive.load()
+        if checkpoint is None and rows:
+            raise DamagedStore(store.archive.path, "it has no checkpoint")
+        self.engine = self._restore(checkpoint) if checkpoint else new_engine([])
+        self.engine.history.archive = store.archive
+        records = list(store.journal.records(rows, self.position))
+        published = records[-1][1].published if records else 0
+        while self.outbox.owed and self.outbox.owed[0][0] <= published:
+            self.outbox.owed.popleft()
+        for self.position, record in records:
+            self.apply(record, publish=self.position > published)
+
+    def commit(self, record: Record, refit: Refit | None = None) -> None:
+        """Put a record on disk; `apply` must follow. If this raises, nothing has changed."""
+        record.published = self.outbox.published(self.position)
+        self.journal_bytes += self.store.journal.append(self.position + 1, record, refit)
+        self.position += 1
+
+    def apply(self, record: Record, publish: bool = True) -> Results | None:
+        """Fold a committed record into the state, and publish what comes of it."""
+        if record.receipts:
+            self.ledger.note(record.receipts)
+        if record.entry is None:
+            return None
+        each, state = self.outbox.settings.results == "each", self.engine.state
+        gone = (
+            [state.names[row] for row in record.entry.streams]
+            if isinstance(record.entry, Expired)
+            else []
+        )
+        results = self.engine.apply(record.entry, record.now, report=publish and each)
+        if gone:
+            self.ledger.keep_topics_of(state.rows)
+        if publish:
+            messages = self.outbox.erasures(gone) if gone else []
+            if isinstance(record.entry, Observed):
+                rows = results.rows
+                shown = (
+                    results
+                    if each
+                    else self.engine.current(np.unique(rows["stream"][rows["status"] != TOO_LATE]))
+                )
+                messages = self.outbox.result_messages(shown)
+            self.outbox.deliver(
+                self.position, messages + self.outbox.alert_messages(results.alerts)
+            )
+        return results
+
+    def begin_checkpoint(self, keep: int) -> Callable[[], int]:
+        """Copy the state, and return the slow part, which any thread may run.
+
+        Call `end_checkpoint` once that has succeeded. If it fails, the next one makes up for it.
+        """
+        engine, state = self.engine, self.engine.state
+        self.outbox.published(self.position)
+        memory = Memory(self.ledger.snapshot(), list(self.outbox.owed), self.filters)
+        checkpoint = Checkpoint(self.position, state.snapshot(), msgspec.msgpack.encode(memory))
+        logs, expired, feeds = list(engine.history.logs), list(engine.expired), state.feeds
+        if logs[-1].size or len(logs) == 1:
+            engine.history.logs.append(Log(state.width))
+        else:
+            logs.pop()
+        self._covered, self.journal_bytes = self.position, 0
+        catalogue, arrays = checkpoint.engine
+
+        def history() -> Iterator[tuple[str, tuple[str, ...], Observations]]:
+            feed_of = arrays["streams"]["feed"].tolist()
+            for log in logs:
+                for row, past in log.by_stream():
+                    yield catalogue.names[row], feeds[feed_of[row]].columns, past
+
+        def write() -> int:
+            archive = Archive(self.store.archive.path)
+            with closing(archive.connection):
+                return archive.save(checkpoint, history(), expired, keep)
+
+        return write
+
+    def end_checkpoint(self) -> None:
+        del self.engine.history.logs[:-1]
+        self.engine.expired.clear()
+        self.checkpointed = self._covered
+
+    def _restore(self, checkpoint: Checkpoint) -> Engine:
+        memory = msgspec.msgpack.decode(checkpoint.service, type=Memory)
+        self.ledger.note(memory.receipts)
+        self.outbox.owed.extend(memory.owed)
+        self.filters = memory.filters
+        self.position = self.checkpointed = checkpoint.position
+        return Engine(State.restored(*checkpoint.engine))

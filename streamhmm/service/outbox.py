@@ -1,0 +1,80 @@
+"""What the worker publishes, and what it must publish again until the broker has confirmed it."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.results import Results
+from streamhmm.formats.records import alert_record, encode, result_records
+from streamhmm.service.settings import OutputSettings
+from streamhmm.transport.protocol import Link, Message
+from streamhmm.transport.topics import escape
+
+
+class Outbox:
+    def __init__(self, settings: OutputSettings) -> None:
+        self.settings = settings
+        self.owed: deque[tuple[int, list[Message]]] = deque()  # QoS 1 messages by journal position
+        self._link: Link | None = None
+        self._sent = 0  # QoS 1 messages on this link
+        self._marks: deque[int] = deque()  # `_sent` after each of the owed
+        self._topics: dict[str, str] = {}
+
+    def attach(self, link: Link | None) -> None:
+        """Change links, sending all that is still owed on the new one."""
+        self._settle()
+        self._link, self._sent = link, 0
+        self._marks.clear()
+        for _, messages in self.owed if link else ():
+            self.send(messages)
+            self._marks.append(self._sent)
+
+    def send(self, messages: list[Message]) -> None:
+        """Publish now or never."""
+        if self._link and messages:
+            self._sent += sum([message.qos for message in messages])
+            self._link.send(messages)
+
+    def deliver(self, position: int, messages: list[Message]) -> None:
+        """Publish a journal entry's outputs; those with QoS 1 at least once."""
+        self.send(messages)
+        if durable := [message for message in messages if message.qos]:
+            self.owed.append((position, durable))
+            if self._link:
+                self._marks.append(self._sent)
+
+    def published(self, position: int) -> int:
+        """The position, up to the given one, through which nothing is owed."""
+        self._settle()
+        return self.owed[0][0] - 1 if self.owed else position
+
+    def result_messages(self, results: Results) -> list[Message]:
+        topics, qos = self._topics, self.settings.qos
+        return [
+            Message(
+                topics.get(record["stream"]) or self.state_topic(record["stream"]),
+                encode(record),
+                qos,
+                record["status"] != "late",
+            )
+            for record in result_records(results)
+        ]
+
+    def alert_messages(self, alerts: list[Alert]) -> list[Message]:
+        prefix = f"{self.settings.prefix}/alert/"
+        return [Message(prefix + escape(a.stream), encode(alert_record(a)), 1) for a in alerts]
+
+    def erasures(self, streams: Iterable[str]) -> list[Message]:
+        """Clear the retained state of streams that are gone."""
+        messages = [Message(self.state_topic(stream), b"", 1, retain=True) for stream in streams]
+        self._topics.clear()
+        return messages
+
+    def state_topic(self, stream: str) -> str:
+        topic = self._topics[stream] = f"{self.settings.prefix}/state/{escape(stream)}"
+        return topic
+
+    def _settle(self) -> None:
+        while self._link and self._marks and self._marks[0] <= self._link.confirmed:
+            self._marks.popleft()
+            self.owed.popleft()

@@ -1,0 +1,83 @@
+"""The process that runs EM, at low priority, so that filtering never waits for it."""
+
+import asyncio
+import os
+import pickle
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from streamhmm.engine.learning.jobs import Finding, Job, work
+from streamhmm.engine.warm_up import warm_up_learning
+from streamhmm.storage.archive import Archive
+
+
+class RefitProcess:
+    """The worker's end of it. Jobs and findings are pickled over its standard input and output."""
+
+    def __init__(self, archive: Path, timeout: float) -> None:
+        self._archive, self._timeout = archive, timeout
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def start(self) -> asyncio.subprocess.Process:
+        if self._process is None or self._process.returncode is not None:
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", __name__, self._archive),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for the worker, which then stops this
+            )
+            assert self._process.stdout
+            await self._process.stdout.readline()  # its kernels are loaded
+        return self._process
+
+    async def run(self, job: Job) -> Finding:
+        """A crash or a hang fails this job, and the next one gets a new process."""
+        try:
+            async with asyncio.timeout(max(self._timeout, 300)):
+                process = await self.start()
+            assert process.stdin and process.stdout
+            async with asyncio.timeout(self._timeout):
+                process.stdin.write(pickle.dumps(job))
+                size = int.from_bytes(await process.stdout.readexactly(8))
+                finding: Finding = pickle.loads(await process.stdout.readexactly(size))
+                return finding
+        except TimeoutError:
+            cause = f"it took more than {self._timeout:g} s (refit_timeout)"
+        except (OSError, EOFError):
+            cause = "the refit process died"
+        await self.stop()
+        return Finding("failed", cause)
+
+    async def stop(self) -> None:
+        if self._process:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+            await self._process.communicate()
+
+
+def serve(path: Path) -> None:
+    """Until the worker closes the pipe, or dies."""
+    if hasattr(os, "nice"):
+        os.nice(19)
+    threadpool_limits(1)
+    archive, out = Archive(path), sys.stdout.buffer
+    warm_up_learning()
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        out.write(b"\n")
+        while True:
+            out.flush()
+            job = pickle.load(sys.stdin.buffer)
+            try:
+                finding = work(job, archive)
+            except Exception as error:
+                finding = Finding("failed", f"{type(error).__name__}: {error}")
+            answer = pickle.dumps(finding)
+            out.write(len(answer).to_bytes(8) + answer)
+    os._exit(0)  # without flushing to a pipe that may be gone
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))

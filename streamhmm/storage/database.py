@@ -1,0 +1,81 @@
+"""Opening the store's SQLite files, and naming what is wrong with one."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+FORMAT = 1
+APPLICATION = int.from_bytes(b"sHMM")
+
+
+class StoreError(OSError):
+    """A write or read failed, as on a full disk. It may work later."""
+
+
+class DamagedStore(StoreError):
+    def __init__(self, path: Path, cause: object) -> None:
+        advice = "restore a backup, or move the data directory away to start afresh"
+        super().__init__(f"{path} is damaged ({cause}); {advice}")
+
+
+def create(path: Path, schema: str) -> None:
+    """Under another name until complete, so that a crash cannot leave half a database."""
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with named_errors(path), closing(sqlite3.connect(draft)) as database:
+        marks = f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT};"
+        database.executescript(f"{marks} {schema}; PRAGMA journal_mode = WAL")
+    draft.replace(path)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    if not path.is_file() or not path.stat().st_size:
+        raise DamagedStore(path, "it is missing or empty")
+    with named_errors(path):
+        database = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=5)
+        if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
+            raise DamagedStore(path, "streamhmm did not write it")
+        if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+            raise StoreError(
+                f"{path} has format {found}, and this streamhmm reads up to {FORMAT}; upgrade it"
+            )
+        database.execute("PRAGMA synchronous = FULL")
+        database.execute("PRAGMA journal_size_limit = 16777216")
+    return database
+
+
+@contextmanager
+def named_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise StoreError(f"{path}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise DamagedStore(path, error) from None
+
+
+@contextmanager
+def transaction(
+    database: sqlite3.Connection, path: Path, kind: str = "IMMEDIATE"
+) -> Iterator[None]:
+    with named_errors(path):
+        database.execute(f"BEGIN {kind}")
+        try:
+            yield
+            database.execute("COMMIT")
+        finally:
+            if database.in_transaction:
+                database.execute("ROLLBACK")
+
+
+def sealed(data: bytes) -> bytes:
+    """With a checksum, since SQLite does not notice a changed byte inside a value."""
+    return data + zlib.crc32(data).to_bytes(4)
+
+
+def unsealed(blob: bytes, path: Path) -> bytes:
+    if not isinstance(blob, bytes) or zlib.crc32(data := blob[:-4]).to_bytes(4) != blob[-4:]:
+        raise DamagedStore(path, "a checksum does not match")
+    return data

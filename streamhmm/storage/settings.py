@@ -1,0 +1,12 @@
+"""How much is kept on disk, and for how long."""
+
+from pydantic import Field
+
+from streamhmm.engine.settings import Duration
+from streamhmm.hmm.documents import Section
+
+
+class StorageSettings(Section):
+    history: int = Field(20_000, ge=1)  # observations for each stream; never less than a refit's
+    checkpoint_every: int = Field(500_000, ge=1)  # observations; bounds the time to recover
+    expire_after: Duration | None = None  # forget a stream that has been idle for this long

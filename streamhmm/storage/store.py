@@ -1,0 +1,65 @@
+"""A data directory: its two databases, and the lock that keeps a second worker out."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from streamhmm.storage import archive, database, journal
+from streamhmm.storage.database import StoreError, named_errors
+
+JOURNAL, STATE = "journal.db", "state.db"
+
+
+class Store:
+    """Opened with `own=True` by the worker, and without by commands that run beside it."""
+
+    def __init__(self, directory: Path, own: bool = False) -> None:
+        self.directory = directory
+        self._lock = FileLock(directory / "lock", thread_local=False)
+        if own:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                raise StoreError(
+                    f"another worker is using the data directory {directory}"
+                ) from None
+            self._create()
+        elif not (directory / JOURNAL).exists() and not (directory / STATE).exists():
+            raise StoreError(f"{directory} is not a worker's data directory; use --data-dir")
+        self.journal = journal.Journal(directory / JOURNAL)
+        self.archive = archive.Archive(directory / STATE)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.journal.connection.close()
+        self.archive.connection.close()
+        self._lock.release()
+
+    def back_up(self, target: Path) -> None:
+        """The journal first: a checkpoint that lands meanwhile then covers all that it lacks."""
+        if target.exists() and any(target.iterdir()):
+            raise ValueError(f"{target} is not empty")
+        target.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for part in (self.journal, self.archive):
+            draft = (target / part.path.name).with_suffix(".new")
+            with named_errors(draft), closing(sqlite3.connect(draft)) as copy:
+                part.connection.backup(copy)
+            draft.replace(target / part.path.name)
+
+    def _create(self) -> None:
+        """Only in a directory that has never held data: a lost file is damage, not a fresh start."""
+        state = self.directory / STATE
+        if (self.directory / JOURNAL).exists():
+            return
+        if not state.exists():
+            database.create(state, archive.SCHEMA)
+        with closing(database.connect(state)) as connection, named_errors(state):
+            unused = connection.execute("SELECT 1 FROM checkpoint").fetchone() is None
+        if unused:
+            database.create(self.directory / JOURNAL, journal.SCHEMA)
