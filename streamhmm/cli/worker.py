@@ -34,7 +34,7 @@ def run(
     from streamhmm.service.config import load_config
 
     flags: dict[str, Any] = {"broker": {"url": broker}, "data_dir": data_dir, "http": http}
-    flags |= {"log": {"format": log_format}, "feeds": topic and [{"topic": t} for t in topic]}
+    flags |= {"log": {"format": log_format}, "feeds": [{"topic": t} for t in topic or ()] or None}
     settings = load_config(config, flags)
     if not settings.feeds:
         raise ValueError("there is nothing to subscribe to: give --topic, or a file with `feeds`")

@@ -104,7 +104,7 @@ class Engine:
                 batch.values[:done],
                 numbers[:done],
             )
-        for i in np.flatnonzero(incidents["opened"][:done] | incidents["resolved"][:done]):
+        for i in np.flatnonzero(incidents["opened"][:done] | incidents["resolved"][:done]).tolist():
             results.alerts += announce(state.alerts, results, i, incidents[i])
         return results
 

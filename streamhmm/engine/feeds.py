@@ -100,7 +100,7 @@ class Feed:
 
     @cached_property
     def predictor(self) -> Predictor | None:
-        return self.model and Predictor(self.model)
+        return Predictor(self.model) if self.model else None
 
     @cached_property
     def modelling(self) -> tuple[Any, ...]:

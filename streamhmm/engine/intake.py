@@ -11,6 +11,7 @@ from streamhmm.engine.observations import (
     NO_TIME,
     STAMPED,
     SYMBOL_FLOOR,
+    Bytes,
     Observations,
     Readings,
 )
@@ -191,7 +192,7 @@ def _fingerprints(rows: Observations, width: int) -> list[tuple[float, ...]]:
 
 @kernel
 def _find_suspects(
-    streams: Table, key: Ints, ts: Ints, flags: Ints, kept: Flags, newest: Ints, suspects: Flags
+    streams: Table, key: Ints, ts: Ints, flags: Bytes, kept: Flags, newest: Ints, suspects: Flags
 ) -> bool:
     """Mark the stamped readings that are no newer than an earlier one of their stream."""
     for i in range(len(key)):

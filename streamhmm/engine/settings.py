@@ -59,22 +59,22 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 
 class RefitSettings(Section):
     every: StepsOrDuration | None = None  # by default, often at first and then less so
-    window: int = Field(8000, ge=30, le=1_000_000)  # observations to learn from
+    window: int = Field(default=8000, ge=30, le=1_000_000)  # observations to learn from
 
 
 class LearnSettings(Section):
     """Choices that a feed without a model otherwise makes from its data."""
 
     family: Annotated[str, AfterValidator(_family)] | None = None
-    states: int | None = Field(None, ge=1, le=64)
+    states: int | None = Field(default=None, ge=1, le=64)
     seasons: Annotated[tuple[StepsOrDuration, ...], Field(max_length=4)] | None = None
     dynamics: bool = True  # whether a second model forecasts from recent levels and seasons
     pool: bool = False  # one model for all the feed's streams
 
 
 class ForecastSettings(Section):
-    quantiles: tuple[Probability, ...] = Field((0.05, 0.5, 0.95), max_length=99)
-    steps: int = Field(1, ge=1, le=1000)
+    quantiles: tuple[Probability, ...] = Field(default=(0.05, 0.5, 0.95), max_length=99)
+    steps: int = Field(default=1, ge=1, le=1000)
 
 
 class AlertSettings(Section):
@@ -87,7 +87,7 @@ class FeedSettings(Section):
     value: str | Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_FEATURES)] | None = (
         None
     )
-    inputs: tuple[str, ...] = Field((), max_length=16)
+    inputs: tuple[str, ...] = Field(default=(), max_length=16)
     time: str | None = None
     stream: str | None = None
     interval: Duration | None = None
@@ -101,7 +101,14 @@ class FeedSettings(Section):
     @field_validator("refit", mode="before")
     @classmethod
     def _switch(cls, given: Any) -> Any:
-        switches = {"false": None, "no": None, "off": None, "true": {}, "yes": {}, "on": {}}
+        switches: dict[str, Any] = {
+            "false": None,
+            "no": None,
+            "off": None,
+            "true": {},
+            "yes": {},
+            "on": {},
+        }
         return switches.get(str(given).lower(), given) if isinstance(given, str | bool) else given
 
     @model_validator(mode="after")
@@ -116,10 +123,10 @@ class FeedSettings(Section):
 class Limits(Section):
     """Past one of these, a message is refused."""
 
-    payload_bytes: int = Field(1 << 20, ge=1)
-    nesting: int = Field(32, ge=1, le=200)
-    observations_per_message: int = Field(10_000, ge=1)
-    symbols: int = Field(1000, ge=1)  # that one stream may introduce
-    symbol_length: int = Field(200, ge=1)
-    name_length: int = Field(1000, ge=1, le=10_000)
-    streams: int = Field(1_000_000, ge=1)
+    payload_bytes: int = Field(default=1 << 20, ge=1)
+    nesting: int = Field(default=32, ge=1, le=200)
+    observations_per_message: int = Field(default=10_000, ge=1)
+    symbols: int = Field(default=1000, ge=1)  # that one stream may introduce
+    symbol_length: int = Field(default=200, ge=1)
+    name_length: int = Field(default=1000, ge=1, le=10_000)
+    streams: int = Field(default=1_000_000, ge=1)

@@ -69,9 +69,8 @@ class State:
         self, start: int, mode: int, now: int, batch: Observations, out: tuple[Table, Table, Floats]
     ) -> tuple[int, bool]:
         tables = self.streams, self.latest, self.latest_values, self.feed_rows, self.constants
-        return advance(
-            start, mode, now, *batch.columns, *out, *tables, self.arena.cells, self._work
-        )
+        arrays: tuple[Any, ...] = (*batch.columns, *out, *tables, self.arena.cells, self._work)
+        return advance(start, mode, now, *arrays)
 
     def add_stream(self, row: int, name: str) -> None:
         if row == len(self.names):
@@ -131,7 +130,7 @@ class State:
         feeds = [
             (
                 feed.settings.model_dump(mode="json", by_alias=True),
-                feed.model and feed.model.to_dict(),
+                feed.model.to_dict() if feed.model else None,
             )
             for feed in self.feeds
         ]
@@ -168,9 +167,7 @@ class State:
         state.latest_values = arrays["latest_values"]
         state.set_feeds(
             [
-                Feed(
-                    FeedSettings.model_validate(settings), (model and HMM.from_dict(model)) or None
-                )
+                Feed(FeedSettings(**settings), HMM.from_dict(model) if model else None)
                 for settings, model in catalogue.feeds
             ]
         )

@@ -32,7 +32,10 @@ def track(
     previous: Floats,
     work: Floats,
 ) -> None:
-    """Was it in the 90% interval, and nearer the forecast than the last value? A vector's skill is its first feature's."""
+    """Was it in the 90% interval, and nearer the forecast than the last value was?
+
+    A vector's skill is that of its first feature.
+    """
     belief, covered = state_parts(model, state)[0], result.p_value >= 0.1
     stream.scored += 1
     gain = 1 / min(stream.scored, MEMORY)

@@ -46,5 +46,7 @@ def warm_up_everything() -> None:
 def _sample() -> tuple[Engine, Observations]:
     engine = new_engine([Feed(FeedSettings(topic="sample"))])
     steps = np.arange(FIRST_FIT + 1)
-    readings = Readings(["sample"], [0], steps * 0, steps, steps.reshape(-1, 1) + 0.5)
+    readings = Readings(
+        ["sample"], [0], steps * 0, steps, np.arange(0.5, len(steps)).reshape(-1, 1)
+    )
     return engine, engine.introduce(Intake(engine, Limits()).admit(readings, 0).entry)

@@ -1,4 +1,4 @@
-"""A batch of messages to readings: which feeds take each topic, and what their streams are called."""
+"""A batch of messages to readings: which feeds take each topic, and their streams' names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -57,7 +57,7 @@ def _continuous_quantile(
             narrowest = min(narrowest, scales[k])
         if weights[k] > weights[likeliest]:
             likeliest = k
-    x = locations[likeliest] + z * scales[likeliest]
+    x: float = locations[likeliest] + z * scales[likeliest]
     last_step = math.inf
     for _ in range(200):
         excess, density = -level, 0.0

@@ -63,7 +63,7 @@ def _simulate(
         copy(start, state)
         weights = first
         for t in range(states.shape[1]):
-            k = states[path, t] = _choose(weights, count, np.int64(1), draws[t, 0, path])
+            k = states[path, t] = _choose(weights, count, 1, draws[t, 0, path])
             weights = transition[k * count :]
             if symbols:
                 values[path, t, 0] = _choose(parameters[k:], symbols, count, draws[t, 1, path])

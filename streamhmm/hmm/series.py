@@ -65,7 +65,7 @@ def as_numbers(x: Any, columns: Sequence[str] = ()) -> Floats:
         absent = next(name for name in columns if name not in column_names(x))
         raise ValueError(f"the data has no column {absent!r}")
     try:
-        values = np.require(np.asarray(x, dtype=np.float64), requirements="CW")
+        values = np.require(np.asarray(x, dtype=np.float64), requirements=["C", "W"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"expected numbers, or None for a missing one: {error}") from None
     if values.ndim == 1:

@@ -30,7 +30,7 @@ class Config(Section):
     data_dir: Path = Path("streamhmm-data")
     http: Address | None = Address("127.0.0.1", 9464)
     output: OutputSettings = OutputSettings()
-    feeds: tuple[FeedSettings, ...] = Field((), max_length=10_000)
+    feeds: tuple[FeedSettings, ...] = Field(default=(), max_length=10_000)
     storage: StorageSettings = StorageSettings()
     limits: Limits = Limits()
     refit_timeout: Duration = timedelta(minutes=10)
@@ -97,7 +97,6 @@ def _anchored(document: Any, folder: Path) -> dict[str, Any]:
     """With each path taken from the file's own folder."""
     if not isinstance(document, dict):
         raise ValueError("expected keys and values, such as `feeds:`")
-    document = {key: value for key, value in document.items() if value is not None}
     document.setdefault("data_dir", "streamhmm-data")
     feeds = document.get("feeds")
     places = [(document, "data_dir"), *((document.get("broker"), key) for key in _BROKER_FILES)]
@@ -105,7 +104,7 @@ def _anchored(document: Any, folder: Path) -> dict[str, Any]:
     for section, key in places:
         if isinstance(section, dict) and isinstance(section.get(key), str):
             section[key] = folder / Path(section[key]).expanduser()
-    return document
+    return {key: value for key, value in document.items() if value is not None}
 
 
 def _merged(under: Any, over: Any) -> Any:

@@ -16,7 +16,7 @@ def _prefix(prefix: str) -> str:
 
 class OutputSettings(Section):
     prefix: Annotated[str, AfterValidator(_prefix)] = "streamhmm"
-    qos: int = Field(0, ge=0, le=1)  # of results; alerts are always QoS 1
+    qos: int = Field(default=0, ge=0, le=1)  # of results; alerts are always QoS 1
     results: Literal["each", "latest"] = "each"
 
     def owns(self, topic: str) -> bool:

@@ -62,7 +62,8 @@ class Worker:
                 if task.done():
                     task.result()
         finally:
-            for task in (*tasks, stopping):
+            stopping.cancel()
+            for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
         with suppress(StoreError):  # the journal has everything; this only shortens the next start

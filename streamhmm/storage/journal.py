@@ -97,7 +97,7 @@ class Journal:
             self.connection.executemany("DELETE FROM refits WHERE owner = ?", zip(owners))
 
     def worker_id(self) -> str:
-        """Kept by a directory that is moved, or restored in place; a copy elsewhere gets its own."""
+        """It survives a move, or a restore in place; a copy elsewhere gets its own."""
         path, inode = str(self.path.resolve()), str(self.path.stat().st_ino)
         with transaction(self.connection, self.path):
             row = self.connection.execute("SELECT * FROM identity").fetchone()
@@ -114,7 +114,8 @@ class Journal:
         self.connection.execute("INSERT INTO refits VALUES (NULL, ?, ?, ?, ?, ?, ?)", refit)
         self.connection.execute(
             """DELETE FROM refits WHERE id IN (
-                SELECT id FROM refits WHERE owner = ? AND (version IS NULL) = ? AND outcome != 'given'
+                SELECT id FROM refits
+                WHERE owner = ? AND (version IS NULL) = ? AND outcome != 'given'
                 ORDER BY id DESC LIMIT -1 OFFSET ?)""",
             (refit.owner, refit.version is None, KEPT_REFITS),
         )

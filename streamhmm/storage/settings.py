@@ -7,6 +7,8 @@ from streamhmm.hmm.documents import Section
 
 
 class StorageSettings(Section):
-    history: int = Field(20_000, ge=1)  # observations for each stream; never less than a refit's
-    checkpoint_every: int = Field(500_000, ge=1)  # observations; bounds the time to recover
+    history: int = Field(
+        default=20_000, ge=1
+    )  # observations for each stream; never less than a refit's
+    checkpoint_every: int = Field(default=500_000, ge=1)  # observations; bounds the time to recover
     expire_after: Duration | None = None  # forget a stream that has been idle for this long

@@ -53,7 +53,7 @@ class Store:
             draft.replace(target / part.path.name)
 
     def _create(self) -> None:
-        """Only in a directory that has never held data: a lost file is damage, not a fresh start."""
+        """Only where there has never been data: a lost file is damage, not a fresh start."""
         state = self.directory / STATE
         if (self.directory / JOURNAL).exists():
             return

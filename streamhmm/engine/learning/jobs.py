@@ -105,7 +105,12 @@ def cut(engine: Engine, task: Task) -> Job | None:
     )
     counts = int(owner["count"]), int(owner["fitted"])
     return Job(
-        task, feed, members, *counts, model and model.document, state.symbols if wordy else {}
+        task,
+        feed,
+        members,
+        *counts,
+        model.document if model else None,
+        state.symbols if wordy else {},
     )
 
 
@@ -168,4 +173,4 @@ def conclude(engine: Engine, job: Job, finding: Finding, now: int) -> Refitted |
 def run_here(engine: Engine, task: Task, now: int) -> Refitted | None:
     """Do a task in this process, while the engine waits."""
     job = cut(engine, task)
-    return job and conclude(engine, job, work(job, engine.history.archive), now)
+    return conclude(engine, job, work(job, engine.history.archive), now) if job else None

@@ -46,7 +46,7 @@ def refit(
     except ValueError:  # the readings have only just begun, so there is nothing to test on
         earlier = whole
 
-    old = current and current.regime
+    old = current.regime if current else None
     if feed.model and old:
         candidate = candidates.improved(old, earlier)
     else:
@@ -65,7 +65,9 @@ def refit(
             _checked(Predictor(regime.model), whole) if regime.won else None, regime.note
         )
 
-    dynamics = _contest(trial, current and current.dynamics, candidates.dynamics_model(earlier))
+    dynamics = _contest(
+        trial, current.dynamics if current else None, candidates.dynamics_model(earlier)
+    )
     if dynamics.won:
         dynamics.model = candidates.dynamics_model(whole)
     longer = replace(trial, sizes=[min(len(past) // 2, LONGEST_TEST) for past in pasts])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
-from scipy.special import digamma
+from scipy.special import digamma, gammaln
 
 from streamhmm.hmm.arrays import Numbers, Positives, check_shape
 from streamhmm.hmm.compiled import Floats, inner
@@ -57,8 +57,7 @@ class NegativeBinomial(Emission):
         return cls.model_construct(means=means, sizes=sizes)
 
     def parameters(self) -> list[Any]:
-        constants = [-math.lgamma(size) for size in self.sizes]
-        constants -= self.sizes * np.log1p(self.means / self.sizes)
+        constants = -gammaln(self.sizes) - self.sizes * np.log1p(self.means / self.sizes)
         with np.errstate(divide="ignore"):
             return [
                 self.means,

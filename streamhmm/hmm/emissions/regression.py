@@ -45,8 +45,8 @@ class Regression(Emission):
     features: Annotated[Names, Field(max_length=MAX_FEATURES)] | None = None
     inputs: Names = ()
     counts: bool = False
-    df: float = Field(6.0, gt=2, le=1e6)
-    interval: float = Field(0.0, ge=0)  # seconds in a step; 0 counts observations instead
+    df: float = Field(default=6.0, gt=2, le=1e6)
+    interval: float = Field(default=0.0, ge=0)  # seconds in a step; 0 counts observations instead
     phase: float = 0.0
     periods: Periods = ()
     # For each feature:

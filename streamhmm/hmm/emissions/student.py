@@ -23,7 +23,7 @@ class Student(Emission):
 
     family: Literal["student_t"] = "student_t"
     features: Names | None = None
-    df: float = Field(6.0, gt=2, le=1e6)
+    df: float = Field(default=6.0, gt=2, le=1e6)
     means: Numbers
     scales: Positives
 
