@@ -49,8 +49,8 @@ class PayloadReader:
         self.position, self.feed, self._limits = position, feed, limits
         self._fields = [Field(expression) for expression in feed.fields]
         self._inputs = list(map(Field if settings.inputs else Field.named, feed.inputs))
-        self._time = Field(default=settings.time or "ts")
-        self._stream = Field(default=settings.stream) if settings.stream else None
+        self._time = Field(settings.time or "ts")
+        self._stream = Field(settings.stream) if settings.stream else None
         self._first = self._fields[0] if self._fields else Field("value")
         for other in (*self._fields, *self._inputs, self._time, self._stream):
             if other and other.records not in (None, self._first.records):
