@@ -1,5 +1,6 @@
 """The worker's configuration: a file, then STREAMHMM_* variables, then flags."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,6 +19,8 @@ from streamhmm.transport.settings import BrokerSettings
 from streamhmm.transport.topics import check_filter
 
 _BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
+# YAML takes an unquoted password that starts with * or ! for an alias or a tag, and repeats it.
+_YAML_NAME = re.compile(r"(undefined alias|for the tag|tag handle) .*")
 
 
 class Address(NamedTuple):
@@ -90,7 +93,8 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
             Config, _merged(_merged(document, EnvSettingsSource(_Environment)()), flags or {})
         )
     except (ValueError, SettingsError) as error:
-        raise ValueError(f"{path}: {error}" if path else str(error)) from None
+        cause = _YAML_NAME.sub(r"\1; put the value in quotes", str(error))
+        raise ValueError(f"{path}: {cause}" if path else cause) from None
 
 
 def _anchored(document: Any, folder: Path) -> dict[str, Any]:
