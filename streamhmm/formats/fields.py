@@ -1,5 +1,6 @@
 """JMESPath expressions that pick a field from each record of a payload."""
 
+import json
 from typing import Any
 
 import jmespath
@@ -36,8 +37,7 @@ class Field:
 
     @classmethod
     def named(cls, key: str) -> "Field":
-        escaped = key.replace("\\", "\\\\").replace('"', '\\"')
-        return cls(f'"{escaped}"')
+        return cls(quoted(key))
 
     def split(self, document: Any) -> list[Any]:
         """The payload's records."""
@@ -76,13 +76,17 @@ def _marked(value: Any) -> Any:
     return _NULL if value is None else value
 
 
+def quoted(key: str) -> str:
+    """The expression for a key."""
+    return key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
+
+
 def leaves(value: Any, path: str = "") -> dict[str, Any]:
     """Every plain value in a document, by the expression that finds it."""
     found: dict[str, Any] = {}
     if isinstance(value, dict):
         for key, item in value.items():
-            step = key if key.isascii() and key.isidentifier() else Field.named(key).expression
-            found |= leaves(item, f"{path}.{step}" if path else step)
+            found |= leaves(item, f"{path}.{quoted(key)}" if path else quoted(key))
     elif isinstance(value, list):
         for item in value[:20]:
             found |= leaves(item, f"{path}[]" if path else "")

@@ -12,7 +12,7 @@ from streamhmm.engine.feeds import Feed
 from streamhmm.engine.observations import NO_TIME
 from streamhmm.engine.settings import Limits
 from streamhmm.formats.fields import ABSENT, Field, leaves
-from streamhmm.formats.times import EPOCH, MICROSECOND, TimeReader, from_epoch
+from streamhmm.formats.times import EARLIEST, EPOCH, LATEST, MICROSECOND, TimeReader, from_epoch
 from streamhmm.formats.values import Unusable, ValueReader, number
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.emissions.categorical import spell
@@ -83,15 +83,15 @@ class PayloadReader:
         """The fast path, for well-formed numbers in the default shapes."""
         try:
             plain = _decode_plain(payload)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return False
-        if type(plain) is float:
-            values, times = [plain], [NO_TIME]
-        elif type(plain) is _Plain:
-            values, times = [plain.value], [_plain_time(plain.ts)]
-        elif 0 < len(plain) <= self._limits.observations_per_message:
-            values, times = [p.value for p in plain], [_plain_time(p.ts) for p in plain]
-        else:
+            if type(plain) is float:
+                values, times = [plain], [NO_TIME]
+            elif type(plain) is _Plain:
+                values, times = [plain.value], [_plain_time(plain.ts)]
+            elif 0 < len(plain) <= self._limits.observations_per_message:
+                values, times = [p.value for p in plain], [_plain_time(p.ts) for p in plain]
+            else:
+                return False
+        except (msgspec.DecodeError, ValueError):
             return False
         rows.runs.append((name, self.position, message, len(times)))
         rows.ts += times
@@ -177,7 +177,11 @@ class PayloadReader:
 def _plain_time(ts: float | datetime | None) -> int:
     if ts is None:
         return NO_TIME
-    return from_epoch(ts) if isinstance(ts, float) else (ts - EPOCH) // MICROSECOND
+    if isinstance(ts, float):
+        return from_epoch(ts)
+    if not EARLIEST <= (exact := (ts - EPOCH) // MICROSECOND) <= LATEST:
+        raise ValueError(ts)
+    return exact
 
 
 def check_name(name: str, limits: Limits) -> None:

@@ -67,9 +67,15 @@ class _Loader(yaml.SafeLoader):
         for start, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    yaml_constructors: ClassVar = {  # type: ignore[misc]
+        tag: construct
+        for tag, construct in yaml.SafeLoader.yaml_constructors.items()
+        if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))
+    }
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise yaml.MarkedYAMLError(
                     None, None, f"{key.value!r} is set twice", key.start_mark

@@ -35,7 +35,7 @@ def fit(
     seed: int = 0,
     restarts: int = 8,
     max_iter: int = 500,
-    tol: float = 1e-8,
+    tol: float = 1e-9,
     features: Sequence[str] = (),
     diagonal: bool = False,
     inputs: Sequence[str] = (),

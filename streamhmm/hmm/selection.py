@@ -26,7 +26,13 @@ class Search:
 
     def best(self, family: str | None, states: int | None) -> Fit:
         """The best fit, choosing by BIC whatever is not given."""
-        family = family or self.best_family(states or 2)
+        if family is None and states is None and self.training.are_counts:
+            # Count the states with the most lenient family: too few would flatter it.
+            lenient = self.best("negative_binomial", None)
+            family = self.best_family(len(lenient.model.states))
+            if family == "negative_binomial":
+                return lenient
+        family = family or self.best_family(states or 1)
         if states or family == "regression":
             return self.restarted(family, states or 3)
         best = self.restarted(family, 1)

@@ -50,13 +50,13 @@ def improved(model: HMM, training: Training) -> HMM:
 def regime_candidate(feed: Feed, training: Training, current: HMM | None) -> HMM:
     """The best model whose states differ in level, near the current one's shape if it has one."""
     learn, search = feed.settings.learn, Search(training, 0, 2, ITERATIONS, TOLERANCE)
-    family = learn.family or search.best_family(len(current.states) if current else 2)
-    if current is None or learn.states or family == "regression":
+    family = learn.family or (search.best_family(len(current.states)) if current else None)
+    if current is None or family in (None, "regression") or learn.states:
         fits = [search.best(family, learn.states)]
     else:
         count = len(current.states)
         counts = range(max(count - 1, 1), min(count + 1, MOST_CHOSEN_STATES) + 1)
-        fits = [search.restarted(family, states) for states in counts]
+        fits = [search.best(family, states) for states in counts]
     if current is not None and current.emission.family == family != "regression":
         fits.append(_continued(current, training))
 

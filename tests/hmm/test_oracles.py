@@ -1,0 +1,114 @@
+"""Inference against every path enumerated, and against hmmlearn."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hmmlearn import hmm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import logsumexp
+
+from streamhmm import HMM, fit
+from tests.models import EMISSIONS, three_states
+
+EXACT = {"rtol": 1e-9, "atol": 1e-9}
+
+
+def log_density(emission, k, x):
+    """From scipy, sharing nothing with the kernels."""
+    if x is None:
+        return 0.0
+    if emission.family == "categorical":
+        return np.log(emission.probabilities[k, emission.symbols.index(x)])
+    if emission.family == "poisson":
+        return stats.poisson.logpmf(x, emission.rates[k])
+    if emission.family == "negative_binomial":
+        size = emission.sizes[k]
+        return stats.nbinom.logpmf(x, size, size / (size + emission.means[k]))
+    if emission.family == "student_t":
+        return np.nansum(stats.t.logpdf(x, emission.df, emission.means[k], emission.scales[k]))
+    if emission.covariances is None:
+        return np.nansum(stats.norm.logpdf(x, emission.means[k], emission.sds[k]))
+    seen = ~np.isnan(x)
+    covariance = emission.covariances[k][np.ix_(seen, seen)]
+    return stats.multivariate_normal.logpdf(x[seen], emission.means[k][seen], covariance)
+
+
+def every_path(model, x):
+    paths = np.array(list(itertools.product(range(3), repeat=len(x))))
+    table = np.array([[log_density(model.emission, k, item) for k in range(3)] for item in x])
+    with np.errstate(divide="ignore"):
+        logs = np.log(model.initial[paths[:, 0]])
+        logs += np.log(model.transition[paths[:, :-1], paths[:, 1:]]).sum(axis=1)
+    return paths, logs + table[np.arange(len(x)), paths].sum(axis=1)
+
+
+def marginals(paths, logs):
+    return np.einsum("p,ptk->tk", np.exp(logs - logsumexp(logs)), np.eye(3)[paths])
+
+
+weights = st.lists(st.sampled_from([0, 1e-6, 0.2, 1, 3]), min_size=3, max_size=3).filter(any)
+distribution = weights.map(lambda row: np.array(row) / sum(row))
+
+
+@given(
+    kind=st.sampled_from(list(EMISSIONS)),
+    rows=st.lists(distribution, min_size=4, max_size=4),
+    gaps=st.lists(st.sampled_from(["seen", "seen", "missing", "partly"]), min_size=1, max_size=5),
+    seed=st.integers(0, 1000),
+)
+def test_inference_agrees_with_enumerating_every_path(kind, rows, gaps, seed):
+    source = three_states(kind)
+    model = HMM.from_dict(source.to_dict() | {"initial": rows[0], "transition": rows[1:]})
+    x = list(source.sample(len(gaps), seed)[0])
+    for t, gap in enumerate(gaps):
+        if np.ndim(x[t]) and gap != "seen":
+            x[t][t % 2] = np.nan
+        elif gap == "missing":
+            x[t] = None
+    paths, logs = every_path(model, x)
+    assert_allclose(model.log_likelihood(x), logsumexp(logs), **EXACT)
+    assert_allclose(model.smooth(x), marginals(paths, logs), **EXACT)
+    filtered = [marginals(*every_path(model, x[: t + 1]))[-1] for t in range(len(x))]
+    assert_allclose(model.filter(x), filtered, **EXACT)
+    assert_allclose(model.path_log_probability(x, model.decode(x)), logs.max(), **EXACT)
+    assert_allclose(model.path_log_probability(x, paths[-1]), logs[-1], **EXACT)
+
+
+def peer_of(model):
+    emission, common = model.emission, {"n_components": 3, "init_params": "", "n_iter": 1}
+    if emission.family == "categorical":
+        peer = hmm.CategoricalHMM(**common)
+        peer.emissionprob_ = emission.probabilities
+    elif emission.family == "poisson":
+        peer = hmm.PoissonHMM(**common)
+        peer.lambdas_ = emission.rates[:, None]
+    else:
+        shape = "diag" if emission.covariances is None else "full"
+        peer = hmm.GaussianHMM(covariance_type=shape, covars_prior=0, min_covar=0, **common)
+        peer.means_ = emission.means.reshape(3, -1)
+        peer.covars_ = emission.sds.reshape(3, -1) ** 2 if shape == "diag" else emission.covariances
+    peer.startprob_, peer.transmat_ = model.initial, model.transition
+    return peer
+
+
+@pytest.mark.parametrize("kind", ["categorical", "poisson", "gaussian", "diagonal", "correlated"])
+def test_inference_and_an_em_step_agree_with_hmmlearn(kind):
+    model, lengths = three_states(kind), [7000, 1, 40, 959]
+    x = model.sample(sum(lengths), seed=1)[0]
+    table = model.emission.encode(x)
+    table = table.astype(int) if kind in ("categorical", "poisson") else table
+    peer = peer_of(model)
+    assert_allclose(model.log_likelihood(x, lengths), peer.score(table, lengths), **EXACT)
+    assert_allclose(model.smooth(x, lengths), peer.predict_proba(table, lengths), **EXACT)
+    best = model.path_log_probability(x, model.decode(x, lengths), lengths)
+    assert_allclose(best, peer.decode(table, lengths)[0], **EXACT)
+
+    ours = fit(x, lengths, start=model, max_iter=1, priors=None)
+    peer.fit(table, lengths)
+    assert_allclose(ours.model.initial, peer.startprob_, **EXACT)
+    assert_allclose(ours.model.transition, peer.transmat_, **EXACT)
+    assert_allclose(ours.log_likelihood, peer.score(table, lengths), **EXACT)
