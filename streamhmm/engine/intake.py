@@ -50,6 +50,8 @@ class Intake:
     def admit(self, readings: Readings, now: int) -> Admission:
         """`now` is the time of readings that have none of their own."""
         admission = Admission(Observed(b""), np.ones(len(readings.ts), dtype=np.bool_))
+        if readings.symbols:
+            self._refuse_words_to_numeric_feeds(readings, admission)
         stamped = readings.ts != NO_TIME
         batch = Observations(
             self._find_streams(readings, admission),
@@ -64,6 +66,16 @@ class Intake:
         admission.entry.observations = (batch if whole else batch[admission.kept]).to_bytes()
         return admission
 
+    def _refuse_words_to_numeric_feeds(self, readings: Readings, admission: Admission) -> None:
+        """Before streams are found, so that none is made for a topic that sends nothing else."""
+        numeric = [
+            feed for feed in set(readings.feeds) if self._state.feeds[feed].symbolic is False
+        ]
+        if numeric:
+            values, wanted = readings.values[:, 0], np.isin(readings.feeds, numeric)
+            for row in np.flatnonzero((values >= SYMBOL_FLOOR) & wanted[readings.source]).tolist():
+                admission.refuse(row, *_not_a_number(readings.symbols[values[row]]))
+
     def _find_streams(self, readings: Readings, admission: Admission) -> Ints:
         """Each reading's stream, with rows set aside for new ones."""
         state, limit = self._state, self._limits.streams
@@ -77,9 +89,8 @@ class Intake:
         joined: dict[str, tuple[int, int]] = {}
         refused: dict[int, tuple[str, str]] = {}
         new, unused = 0, chain(state.vacant, count(len(state.names)))
-        for i, (name, feed, row) in enumerate(
-            zip(readings.names, readings.feeds, rows.tolist(), strict=True)
-        ):
+        for i in np.unique(readings.source[admission.kept]).tolist():
+            name, feed, row = readings.names[i], readings.feeds[i], int(rows[i])
             if name in joined:
                 row, owner = joined[name]
             elif row != NONE and (
@@ -101,7 +112,8 @@ class Intake:
                 refused[i] = "name_taken", f"another feed has a stream {name!r}; give one a `name`"
         admission.entry.joined = [(row, name, feed) for name, (row, feed) in joined.items()]
         state.reserve(len(state.names) + new)
-        for reading in np.flatnonzero(np.isin(readings.source, list(refused))).tolist():
+        unwanted = admission.kept & np.isin(readings.source, list(refused))
+        for reading in np.flatnonzero(unwanted).tolist():
             admission.refuse(reading, *refused[readings.source[reading]])
         return rows[readings.source]
 
@@ -125,10 +137,8 @@ class Intake:
                 continue
             word, feed = readings.symbols[value], state.feeds[readings.feeds[readings.source[row]]]
             doubted = feed.symbolic is None and kinds[stream] == "numeric"
-            if feed.symbolic is False or (
-                doubted and self._words_in_a_row(stream) < WORDS_TO_BELIEVE
-            ):
-                admission.refuse(row, "not_a_number", f"expected a number, not {word!r}")
+            if doubted and self._words_in_a_row(stream) < WORDS_TO_BELIEVE:
+                admission.refuse(row, *_not_a_number(word))
                 continue
             if value not in state.symbols and value not in new:
                 if introduced[stream] >= self._limits.symbols:
@@ -183,6 +193,10 @@ class Intake:
                     admission.kept[row] = False
                     admission.repeats += 1
                 held.add(fingerprint)
+
+
+def _not_a_number(word: str) -> tuple[str, str]:
+    return "not_a_number", f"expected a number, not {word!r}"
 
 
 def _fingerprints(rows: Observations, width: int) -> list[tuple[float, ...]]:
