@@ -41,6 +41,7 @@ class State:
         self.names: list[str] = []  # by row; empty where a stream has expired
         self.rows: dict[str, int] = {}
         self.vacant: dict[int, None] = {}  # an ordered set of rows to reuse
+        self.evictions = Counter[int]()  # by row, to tell a stream from an earlier one in its place
         self.symbols: dict[float, str] = {}
         self.models: dict[int, StoredModel] = {}  # by place in the arena
         self.alerts = AlertBook()
@@ -89,6 +90,7 @@ class State:
         del self.rows[self.names[row]]
         self.names[row], self.streams[row] = "", _BLANK
         self.vacant[row] = None
+        self.evictions[row] += 1
 
     def install(self, model: StoredModel) -> int:
         """Put a model in the arena, where it stays for as long as something uses it."""

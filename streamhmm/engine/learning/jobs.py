@@ -31,6 +31,7 @@ class Task:
 @dataclass
 class Member:
     row: int
+    evictions: int  # of its row, when the job was cut
     name: str
     count: int
     clock: int
@@ -89,6 +90,7 @@ def cut(engine: Engine, task: Task) -> Job | None:
     members = [
         Member(
             row,
+            state.evictions[row],
             state.names[row],
             int(streams[row]["count"]),
             int(streams[row]["clock"]),
@@ -150,10 +152,8 @@ def work(job: Job, archive: Archive | None) -> Finding:
 def conclude(engine: Engine, job: Job, finding: Finding, now: int) -> Refitted | None:
     """The entry for a finding, with each state brought up to what has arrived since."""
     state, task = engine.state, job.task
-    if any(
-        state.rows.get(m.name) != m.row or state.streams[m.row]["count"] < m.count
-        for m in job.members
-    ):
+    only_lent_history = task == Task(task.feed)
+    if not only_lent_history and any(state.evictions[m.row] != m.evictions for m in job.members):
         return None  # a stream expired meanwhile; the rest fall due again
     entry = Refitted(task.feed, task.stream, finding.outcome, job.count, now, note=finding.note)
     if task.rehearse:
