@@ -10,6 +10,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import aiomqtt
@@ -46,7 +47,10 @@ T = TypeVar("T")
 
 @asynccontextmanager
 async def connect(
-    settings: BrokerSettings, client_id: str | None = None, will: Message | None = None
+    settings: BrokerSettings,
+    client_id: str | None = None,
+    will: Message | None = None,
+    spool_directory: Path | None = None,
 ) -> AsyncIterator[Link]:
     """One connection: to the persistent session of `client_id`, or else to a clean one.
 
@@ -54,13 +58,15 @@ async def connect(
     """
     password = _password(settings)
     timeout = min(CONNECT_SECONDS, settings.keepalive)
-    link = MqttLink(await dial(settings, timeout), settings, password, client_id, will)
+    inbox = Inbox(spool_directory)
+    link = MqttLink(await dial(settings, timeout), settings, password, client_id, will, inbox)
     try:
         await link.greet(timeout)
         yield link
         await link.say_goodbye()
     finally:
         link.close(BrokerError("the connection has been closed"))
+        inbox.clear()  # the link is in a reference cycle, and may not be collected for long
 
 
 def _password(settings: BrokerSettings) -> str | None:
@@ -84,6 +90,7 @@ class MqttLink(aiomqtt.Client):
         password: str | None,
         client_id: str | None,
         will: Message | None,
+        inbox: Inbox,
     ) -> None:
         super().__init__(
             settings.host,
@@ -100,7 +107,7 @@ class MqttLink(aiomqtt.Client):
         self.confirmed = 0
         self._settings = settings
         self._socket = BufferedSocket(sock)
-        self._inbox = Inbox()
+        self._inbox = inbox
         self._held: deque[Message] = deque()  # waiting for a free packet id, or behind one that is
         self._unconfirmed: deque[int] = deque()  # packet ids, oldest first
         self._confirmed_early: set[int] = set()

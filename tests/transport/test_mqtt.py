@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from streamhmm.demo.broker import embedded_broker
-from streamhmm.transport import inbox, mqtt
+from streamhmm.transport import inbox, mqtt, spool
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Message
 from streamhmm.transport.topics import disjoint
 from tests.brokers import Embedded, Listener, Mosquitto, free_port, publish
@@ -160,14 +160,35 @@ async def test_reading_on_for_a_confirmation_sheds_only_qos_0(mosquitto):
 
 
 @in_event_loop
+async def test_what_comes_before_a_confirmation_waits_on_disk_in_order(mosquitto, monkeypatch):
+    monkeypatch.setattr(inbox, "MEMORY_BYTES", 4000)
+    monkeypatch.setattr(spool, "SEGMENT_BYTES", 4000)
+    files = psutil.Process().num_fds
+    async with link_to(mosquitto.url, "worker") as link:
+        await link.subscribe_to(["in"])
+        received, before = [], files()
+        for _ in range(2):  # the second lot joins a spool that has been read in part
+            await flood(mosquitto.url, 300, qos=1)
+            link.send([Message("out", b"", qos=1)])
+            await link.drain()
+            assert files() > before
+            received += await receive(link, 100)
+        received += await receive(link, 600 - len(received))
+        assert payloads(received) == numbers(300) * 2
+        assert files() <= before
+
+
+@in_event_loop
 async def test_too_much_at_qos_1_ends_the_connection_and_loses_nothing(mosquitto, monkeypatch):
     monkeypatch.setattr(mqtt, "MAX_RECEIVED_AFTER_LOSS", 10)
-    monkeypatch.setattr(inbox, "MAX_MESSAGES", 50)
+    monkeypatch.setattr(inbox, "MEMORY_BYTES", 4000)
+    monkeypatch.setattr(spool, "SEGMENT_BYTES", 4000)
+    monkeypatch.setattr(spool, "MAX_SEGMENTS", 2)
     async with link_to(mosquitto.url, "worker") as link:
         await link.subscribe_to(["in"])
         await flood(mosquitto.url, 100, qos=1)
         link.send([Message("out", b"", qos=1)])
-        with pytest.raises(BrokerError, match="fit in memory"):
+        with pytest.raises(BrokerError, match="there is room for"):
             await link.drain()
         assert payloads(await link.receive(1)) == numbers(10)
     monkeypatch.undo()
