@@ -8,7 +8,6 @@ import sys
 import tempfile
 from contextlib import suppress
 
-from streamhmm.engine.feeds import Feed
 from streamhmm.service.config import Config, load_config
 from streamhmm.service.logs import set_up_logging
 from streamhmm.service.worker import Worker
@@ -18,12 +17,12 @@ from streamhmm.web.server import serving
 
 def run_worker(config: Config) -> None:
     async def main() -> None:
-        stop = stop_on_signals()
-        with Store(config.data_dir, own=True) as store:
-            await _serve(Worker(config, feeds, store, stop))
+        await _serve(Worker(config, feeds, store, stop_on_signals()))
 
-    feeds: list[Feed] = config.load_feeds()
-    asyncio.run(main())
+    feeds = config.load_feeds()
+    # Around the loop, so that the lock outlasts a checkpoint's thread.
+    with Store(config.data_dir, own=True) as store:
+        asyncio.run(main())
 
 
 def run_demo(http: str | None, duration: float | None) -> None:

@@ -13,7 +13,7 @@ from streamhmm.engine.history import Log
 from streamhmm.engine.observations import Observations
 from streamhmm.engine.results import Results
 from streamhmm.engine.state import State
-from streamhmm.engine.tables import TOO_LATE
+from streamhmm.engine.tables import NONE, TOO_LATE
 from streamhmm.service.ledger import Ledger
 from streamhmm.service.outbox import Outbox
 from streamhmm.service.settings import OutputSettings
@@ -55,7 +55,14 @@ class Keeper:
     def commit(self, record: Record, refit: Refit | None = None) -> None:
         """Put a record on disk; `apply` must follow. If this raises, nothing has changed."""
         record.published = self.outbox.published(self.position)
-        self.journal_bytes += self.store.journal.append(self.position + 1, record, refit)
+        # A feed's shared model is kept under its topic, which may also be a stream's name.
+        state = self.engine.state
+        owners = [
+            state.names[row]
+            for row in _expired(record)
+            if (feed := state.streams[row]["feed"]) == NONE or not state.feeds[feed].shared
+        ]
+        self.journal_bytes += self.store.journal.append(self.position + 1, record, refit, owners)
         self.position += 1
 
     def apply(self, record: Record, publish: bool = True) -> Results | None:
@@ -65,11 +72,7 @@ class Keeper:
         if record.entry is None:
             return None
         each, state = self.outbox.settings.results == "each", self.engine.state
-        gone = (
-            [state.names[row] for row in record.entry.streams]
-            if isinstance(record.entry, Expired)
-            else []
-        )
+        gone = [state.names[row] for row in _expired(record)]
         results = self.engine.apply(record.entry, record.now, report=publish and each)
         if gone:
             self.ledger.keep_topics_of(state.rows)
@@ -130,3 +133,7 @@ class Keeper:
         self.filters = memory.filters
         self.position = self.checkpointed = checkpoint.position
         return Engine(State.restored(*checkpoint.engine))
+
+
+def _expired(record: Record) -> list[int]:
+    return record.entry.streams if isinstance(record.entry, Expired) else []

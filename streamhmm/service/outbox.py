@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.results import Results
 from streamhmm.formats.records import alert_record, encode, result_records
+from streamhmm.service.logs import Throttle, log
 from streamhmm.service.settings import OutputSettings
 from streamhmm.transport.protocol import Link, Message
 from streamhmm.transport.topics import escape
@@ -19,6 +21,7 @@ class Outbox:
         self._sent = 0  # QoS 1 messages on this link
         self._marks: deque[int] = deque()  # `_sent` after each of the owed
         self._topics: dict[str, str] = {}
+        self._fault_log = Throttle(5, 0.1)
 
     def attach(self, link: Link | None) -> None:
         """Change links, sending all that is still owed on the new one."""
@@ -49,16 +52,16 @@ class Outbox:
         return self.owed[0][0] - 1 if self.owed else position
 
     def result_messages(self, results: Results) -> list[Message]:
-        topics, qos = self._topics, self.settings.qos
-        return [
-            Message(
-                topics.get(record["stream"]) or self.state_topic(record["stream"]),
-                encode(record),
-                qos,
-                record["status"] != "late",
-            )
-            for record in result_records(results)
-        ]
+        """Any that cannot be written is left out: it is journalled, and would stop every start."""
+        try:
+            return self._encoded(results)
+        except Exception:
+            if len(results) > 1:
+                each = (_one(results, i) for i in range(len(results)))
+                return [message for one in each for message in self.result_messages(one)]
+            if self._fault_log.allows():
+                log.exception("Cannot publish a result; please report this")
+            return []
 
     def alert_messages(self, alerts: list[Alert]) -> list[Message]:
         prefix = f"{self.settings.prefix}/alert/"
@@ -74,7 +77,26 @@ class Outbox:
         topic = self._topics[stream] = f"{self.settings.prefix}/state/{escape(stream)}"
         return topic
 
+    def _encoded(self, results: Results) -> list[Message]:
+        topics, qos = self._topics, self.settings.qos
+        return [
+            Message(
+                topics.get(record["stream"]) or self.state_topic(record["stream"]),
+                encode(record),
+                qos,
+                record["status"] != "late",
+            )
+            for record in result_records(results)
+        ]
+
     def _settle(self) -> None:
         while self._link and self._marks and self._marks[0] <= self._link.confirmed:
             self._marks.popleft()
             self.owed.popleft()
+
+
+def _one(results: Results, i: int) -> Results:
+    row = slice(i, i + 1)
+    rows, values, numbers = results.rows[row], results.values[row], results.numbers[row]
+    ahead = {0: results.ahead[i]} if i in results.ahead else {}
+    return replace(results, rows=rows, values=values, numbers=numbers, ahead=ahead)

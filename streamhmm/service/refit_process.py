@@ -4,6 +4,8 @@ import asyncio
 import os
 import pickle
 import sys
+import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from streamhmm.engine.learning.jobs import Finding, Job, work
 from streamhmm.engine.warm_up import warm_up_learning
 from streamhmm.storage.archive import Archive
 
+START_SECONDS = 300  # enough to compile its kernels
+
 
 class RefitProcess:
     """The worker's end of it. Jobs and findings are pickled over its standard input and output."""
@@ -21,23 +25,17 @@ class RefitProcess:
         self._archive, self._timeout = archive, timeout
         self._process: asyncio.subprocess.Process | None = None
 
-    async def start(self) -> asyncio.subprocess.Process:
-        if self._process is None or self._process.returncode is not None:
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__, self._archive),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C is for the worker, which then stops this
-            )
-            assert self._process.stdout
-            await self._process.stdout.readline()  # its kernels are loaded
-        return self._process
+    async def prepare(self) -> None:
+        """Start it ahead of need. If that fails, the first job tries again."""
+        try:
+            await self._started()
+        except OSError:
+            await self.stop()
 
     async def run(self, job: Job) -> Finding:
         """A crash or a hang fails this job, and the next one gets a new process."""
         try:
-            async with asyncio.timeout(max(self._timeout, 300)):
-                process = await self.start()
+            process = await self._started()
             assert process.stdin and process.stdout
             async with asyncio.timeout(self._timeout):
                 process.stdin.write(pickle.dumps(job))
@@ -57,11 +55,31 @@ class RefitProcess:
                 self._process.kill()
             await self._process.communicate()
 
+    async def _started(self) -> asyncio.subprocess.Process:
+        if self._process is None or self._process.returncode is not None:
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", __name__, self._archive, str(os.getpid())),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for the worker, which then stops this
+            )
+            assert self._process.stdout
+            async with asyncio.timeout(max(self._timeout, START_SECONDS)):
+                await self._process.stdout.readline()  # its kernels are loaded
+        return self._process
+
+
+def _end_with(worker: int) -> None:
+    """A killed worker's job may be long, or hung, and nobody is left to time it out."""
+    while os.getppid() == worker:
+        time.sleep(0.5)
+    os._exit(0)
+
 
 def serve(path: Path) -> None:
-    """Until the worker closes the pipe, or dies."""
+    """Until the worker closes the pipe."""
     if hasattr(os, "nice"):
-        os.nice(19)
+        os.nice(10)  # at 19, a busy machine leaves it too little to finish in time
     threadpool_limits(1)
     archive, out = Archive(path), sys.stdout.buffer
     warm_up_learning()
@@ -80,4 +98,5 @@ def serve(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
     serve(Path(sys.argv[1]))

@@ -5,14 +5,14 @@ import logging
 import time
 
 from streamhmm.engine.entries import Refitted
-from streamhmm.engine.learning.jobs import Task, conclude, cut, due_tasks
+from streamhmm.engine.learning.jobs import Finding, Job, Task, conclude, cut, due_tasks
 from streamhmm.engine.state import State
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.metrics import Metrics
 from streamhmm.service.pipeline import now
 from streamhmm.service.refit_process import RefitProcess
-from streamhmm.storage.database import StoreError
+from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Record, Refit
 
 IDLE_SECONDS = 0.2
@@ -38,7 +38,7 @@ class Refits:
         engine = self._keeper.engine
         try:
             if any(feed.settings.refit or not feed.model for feed in engine.state.feeds):
-                await self._process.start()
+                await self._process.prepare()
             while True:
                 tasks, deadline = due_tasks(engine, now()), time.monotonic() + ROUND_SECONDS
                 for task in tasks:
@@ -51,14 +51,27 @@ class Refits:
 
     async def _do(self, task: Task) -> None:
         engine, started = self._keeper.engine, time.perf_counter()
+        stream = None if task.stream is None else engine.state.streams[task.stream]
+        if stream is not None and stream["count"] < stream["due"]:
+            return  # it expired while it queued, and its row may be another's
         if job := cut(engine, task):
             finding = await self._process.run(job)
             if not task.rehearse:
                 self._metrics.refit_time.observe(time.perf_counter() - started)
             try:
-                self.put_live(conclude(engine, job, finding, now()))
+                self.put_live(self._conclude(job, finding))
+            except DamagedStore:
+                raise
             except StoreError:  # it stays due; the data path reports the disk
                 await asyncio.sleep(1)
+
+    def _conclude(self, job: Job, finding: Finding) -> Refitted | None:
+        try:
+            return conclude(self._keeper.engine, job, finding, now())
+        except StoreError:
+            raise
+        except Exception as error:  # the new model broke on what arrived meanwhile
+            return conclude(self._keeper.engine, job, Finding("failed", repr(error)), now())
 
     def put_live(self, entry: Refitted | None) -> None:
         if entry is None:

@@ -9,6 +9,7 @@ from streamhmm.transport.protocol import Delivery, Message
 
 SHOWN = 200  # bytes of a payload
 REMEMBERED_TOPICS = 10_000
+Problem = tuple[Delivery, str, str]  # with its code and reason
 
 
 class Rejections:
@@ -21,8 +22,7 @@ class Rejections:
         self._unreported = Counter[str]()
         self._lacking_the_field: set[int] = set()
 
-    def report(self, problems: list[tuple[Delivery, str, str]], now: int) -> list[Message]:
-        """Takes each delivery with its problem's code and reason."""
+    def report(self, problems: list[Problem], now: int) -> list[Message]:
         for code, count in Counter(code for _, code, _ in problems).items():
             self._metrics.rejections.labels(code).inc(count)
         messages = []

@@ -2,16 +2,16 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 import numpy as np
 
 from streamhmm.engine.entries import Expired
-from streamhmm.engine.settings import Duration
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.logs import log
 from streamhmm.service.metrics import Metrics
 from streamhmm.service.pipeline import now
-from streamhmm.storage.database import StoreError
+from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Record
 from streamhmm.storage.settings import StorageSettings
 
@@ -19,14 +19,13 @@ from streamhmm.storage.settings import StorageSettings
 MOST_COMMITS = 20_000
 MOST_JOURNAL_BYTES = 64 << 20
 LONGEST_SECONDS = 3600
-RETRY_SECONDS = 5
+RETRY_SECONDS = 2
 
 
 class Upkeep:
     def __init__(self, keeper: Keeper, settings: StorageSettings, metrics: Metrics) -> None:
         self._keeper, self._settings, self._metrics = keeper, settings, metrics
-        self._last = self._swept = time.monotonic()
-        self._listening_since = now()
+        self._last = self._swept = self._listening_since = time.monotonic()
         self._size = 0  # of the last checkpoint
         self._writing = asyncio.Lock()
         self.failing = False
@@ -43,18 +42,20 @@ class Upkeep:
         unsaved = sum(log.size for log in self._keeper.engine.history.logs)
         return unsaved > 4 * max(self._settings.checkpoint_every, 100_000)
 
-    def listening(self) -> None:
-        """Time without a connection does not make a stream idle."""
-        self._listening_since = now()
-
-    async def run(self) -> None:
+    async def run(self, listening: Callable[[], bool]) -> None:
+        """Time in which the worker is not `listening` does not make a stream idle."""
         while True:
             await asyncio.sleep(0.05)
             try:
-                self._expire(self._settings.expire_after)
+                if not listening():
+                    self._listening_since = time.monotonic()
+                elif self._settings.expire_after:
+                    self._expire(self._settings.expire_after.total_seconds())
                 if self._due():
-                    await asyncio.shield(self.checkpoint())
+                    await asyncio.shield(self.checkpoint())  # its thread cannot be cancelled
                 self.failing = False
+            except DamagedStore:
+                raise
             except StoreError as error:
                 self._metrics.storage_errors.inc()
                 if not self.failing:
@@ -87,17 +88,15 @@ class Upkeep:
             or time.monotonic() - self._last >= LONGEST_SECONDS
         )
 
-    def _expire(self, after: Duration | None) -> None:
-        keeper, state = self._keeper, self._keeper.engine.state
-        if after is None or time.monotonic() - self._swept < min(after.total_seconds() / 4, 60):
+    def _expire(self, seconds: float) -> None:
+        keeper, state, moment = self._keeper, self._keeper.engine.state, time.monotonic()
+        if moment - self._listening_since < seconds or moment - self._swept < min(seconds / 4, 60):
             return
-        self._swept, oldest = time.monotonic(), now() - int(after.total_seconds() * 1e6)
+        self._swept, oldest = moment, now() - int(seconds * 1e6)
         streams = state.streams[: len(state.names)]
         idle = np.flatnonzero((streams["heard"] < oldest) & (streams["count"] > 0)).tolist()
         # Not while history is on its way to disk, where it is known by its stream's row.
-        if idle and self._listening_since < oldest and len(keeper.engine.history.logs) == 1:
-            names, record = [state.names[row] for row in idle], Record(now(), Expired(idle))
-            keeper.commit(record)
+        if idle and len(keeper.engine.history.logs) == 1:
+            keeper.commit(record := Record(now(), Expired(idle)))
             keeper.apply(record)
-            keeper.store.journal.forget(names)
             log.info("Forgot %d idle streams", len(idle))

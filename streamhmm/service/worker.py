@@ -4,30 +4,24 @@ import asyncio
 import random
 from contextlib import suppress
 
-import numpy as np
-
 from streamhmm.engine.configuring import configure
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.learning.jobs import due_tasks, run_here
-from streamhmm.engine.tables import NONE
 from streamhmm.engine.warm_up import warm_up
 from streamhmm.service.config import Config
 from streamhmm.service.keeper import Keeper
-from streamhmm.service.logs import Throttle, log
+from streamhmm.service.logs import log
 from streamhmm.service.metrics import Metrics
 from streamhmm.service.pipeline import Pipeline, now
 from streamhmm.service.refits import Refits, owner_name
+from streamhmm.service.session import DRAIN_SECONDS, Session, filters_of
 from streamhmm.service.upkeep import Upkeep
 from streamhmm.storage.database import DamagedStore, StoreError
-from streamhmm.storage.journal import Receipts, Record, Refit
+from streamhmm.storage.journal import Refit
 from streamhmm.storage.store import Store
-from streamhmm.transport import mqtt
-from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Delivery, Link, Message
-from streamhmm.transport.topics import disjoint, escape
+from streamhmm.transport.protocol import BrokerError, BrokerRefusal
 
 LONGEST_BACKOFF = 5.0
-DRAIN_SECONDS = 3.0
-REFRESH_CHUNK = 1000
 
 
 class Worker:
@@ -35,13 +29,13 @@ class Worker:
         self, config: Config, feeds: list[Feed], store: Store, stop: asyncio.Event
     ) -> None:
         self.config, self.metrics = config, Metrics()
-        self.unready: str | None = "starting"  # why it is not taking observations
         self._feeds, self._store, self._stop = feeds, store, stop
-        self._filters = disjoint(feed.settings.topic for feed in feeds)
-        self._id = config.broker.client_id or store.journal.worker_id()
-        self._status_topic = f"{config.output.prefix}/status/{escape(self._id)}"
-        self._has_connected = False
-        self._shed_log = Throttle(1, 0.1)
+        self._started = False
+
+    @property
+    def unready(self) -> str | None:
+        """Why it is not taking observations."""
+        return self._session.unready if self._started else "starting"
 
     async def run(self) -> None:
         """Until `stop` is set."""
@@ -49,14 +43,13 @@ class Worker:
         if not (await asyncio.wait([starting], timeout=3))[0]:
             log.info("Still starting. The first run compiles its kernels, which takes a moment")
         await starting
-        tasks = [
-            asyncio.create_task(job)
-            for job in (self._stay_connected(), self.refits.run(), self.upkeep.run())
-        ]
+        self._started = True
+        jobs = self._stay_connected(), self.refits.run(), self.upkeep.run(lambda: not self.unready)
+        tasks = [asyncio.create_task(job) for job in jobs]
         stopping = asyncio.create_task(self._stop.wait())
         try:
             await asyncio.wait([*tasks, stopping], return_when=asyncio.FIRST_COMPLETED)
-            if self._stop.is_set() and self._link:
+            if self._stop.is_set() and self._session.connected:
                 await asyncio.wait(tasks[:1], timeout=3 * DRAIN_SECONDS)
             for task in tasks:
                 if task.done():
@@ -72,7 +65,6 @@ class Worker:
 
     def _start(self) -> None:
         warm_up()
-        self._link: Link | None = None
         self.keeper = keeper = Keeper(self._store, self.config.output)
         self.upkeep = Upkeep(keeper, self.config.storage, self.metrics)
         self.refits = Refits(keeper, self.metrics, self.config.refit_timeout.total_seconds())
@@ -80,6 +72,9 @@ class Worker:
         if state.feeds != self._feeds:
             self._take_up_the_feeds()
         self.pipeline = Pipeline(self.config, keeper, self.metrics)
+        self._session = Session(
+            self.config, keeper, self.pipeline, self.upkeep, self.metrics, self._stop
+        )
         self.metrics.streams.set_function(lambda: len(state.rows))
         log.info("Holding %d streams in %s", len(state.rows), self._store.directory)
 
@@ -87,7 +82,7 @@ class Worker:
         keeper, engine, state = self.keeper, self.keeper.engine, self.keeper.engine.state
         self.upkeep.checkpoint_now()
         configure(engine, self._feeds, now())
-        keeper.filters = sorted({*keeper.filters, *self._filters})
+        keeper.filters = sorted({*keeper.filters, *filters_of(self._feeds)})
         for position, feed in enumerate(self._feeds):
             owner, model = (
                 owner_name(state, position, None),
@@ -106,108 +101,19 @@ class Worker:
                 self.refits.put_live(run_here(engine, task, now()))
 
     async def _stay_connected(self) -> None:
-        backoff, complaint, broker = 0.1, None, self.config.broker
-        will = Message(self._status_topic, b"offline", 1, retain=True)
+        backoff, complaint, session = 0.1, None, self._session
         while not self._stop.is_set():
-            self.unready = "not connected to the broker"
+            subscriptions = session.subscriptions
             try:
-                async with mqtt.connect(broker, self._id, will) as link:
-                    await self._join(link)
-                    backoff, complaint = 0.1, None
-                    await self._serve(link)
-                    await self._leave(link, will)
+                await session.connect_and_serve()
             except (BrokerError, StoreError) as error:
-                if isinstance(error, DamagedStore) or (
-                    isinstance(error, BrokerRefusal) and not self._has_connected
-                ):
+                refused_at_start = isinstance(error, BrokerRefusal) and not session.subscriptions
+                if refused_at_start or isinstance(error, DamagedStore):
                     raise
-                if str(error) != complaint:
-                    log.warning("%s; trying again", complaint := str(error))
-            finally:
-                self._link = None
-                self.keeper.outbox.attach(None)
-                self.metrics.connected.set(0)
-            if not self._stop.is_set():
-                self.unready = "not connected to the broker"
-                await asyncio.sleep(backoff * random.uniform(0.5, 1))
-                backoff = min(2 * backoff, LONGEST_BACKOFF)
-
-    async def _join(self, link: Link) -> None:
-        keeper, outbox = self.keeper, self.keeper.outbox
-        if not link.session_present:
-            if keeper.engine.state.rows:
-                log.warning("The broker has lost our session, and anything that it held for us")
-            keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
-            keeper.apply(record)
-        keeper.ledger.resume()
-        outbox.attach(link)
-        await link.subscribe_to(self._filters)
-        await link.unsubscribe_from([old for old in keeper.filters if old not in self._filters])
-        # Results at QoS 0 may have been lost with the last connection, or the broker's memory.
-        state = keeper.engine.state
-        for start in range(0, len(state.names), REFRESH_CHUNK):
-            streams = state.streams[start : start + REFRESH_CHUNK]
-            rows = start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
-            outbox.send(outbox.result_messages(keeper.engine.current(rows)))
-            await link.keep_up()
-        outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
-        self._link, self._has_connected, self.unready = link, True, None
-        self.upkeep.listening()
-        self.metrics.connected.set(1)
-        log.info("Subscribed to %s at %s", ", ".join(self._filters), self.config.broker.address)
-
-    async def _serve(self, link: Link) -> None:
-        shed = 0
-        while not self._stop.is_set():
-            if deliveries := await link.receive(0.2):
-                await self._process(deliveries, link)
-                # If the link is lost, `receive` says so once it has handed over what it holds.
-                with suppress(BrokerError):
-                    await link.keep_up()
-            if link.shed > shed:
-                self.metrics.shed.inc(link.shed - shed)
-                shed = link.shed
-                if self._shed_log.allows():
-                    log.warning(
-                        "Overloaded: dropped %d QoS 0 messages so far; publish at QoS 1", shed
-                    )
-
-    async def _process(self, deliveries: list[Delivery], link: Link) -> None:
-        """While the disk refuses, hold the batch and acknowledge nothing."""
-        arrival = now()
-        while True:
-            try:
-                if not self.upkeep.overdue:
-                    self.pipeline.process(deliveries, link, arrival)
-                    break
-                if self.upkeep.failing:
-                    raise StoreError("checkpoints are failing")
-                await asyncio.sleep(0.01)
-            except DamagedStore:
-                raise
-            except StoreError as error:
-                self.metrics.storage_errors.inc()
-                if self._stop.is_set():
-                    raise
-                if not self.unready:
-                    log.error(
-                        "Not acknowledging anything until the store can be written: %s", error
-                    )
-                self.unready = f"cannot write to the store: {error}"
-                await asyncio.sleep(0.5)
-        if self.unready:
-            log.info("The store can be written again")
-            self.unready = None
-
-    async def _leave(self, link: Link, farewell: Message) -> None:
-        """Take what has already arrived, which at QoS 0 would be lost, and flush every output."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(DRAIN_SECONDS):
-                while deliveries := await link.receive(0.02):
-                    await self._process(deliveries, link)
-                    await link.keep_up()
-        self.unready = "stopping"
-        self.keeper.outbox.send([farewell])
-        with suppress(TimeoutError):
-            async with asyncio.timeout(DRAIN_SECONDS):
-                await link.drain()
+                if session.subscriptions > subscriptions:
+                    backoff, complaint = 0.1, None
+                if not self._stop.is_set():
+                    if str(error) != complaint:
+                        log.warning("%s; trying again", complaint := str(error))
+                    await asyncio.sleep(backoff * random.uniform(0.5, 1))
+                    backoff = min(2 * backoff, LONGEST_BACKOFF)

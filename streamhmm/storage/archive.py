@@ -12,7 +12,7 @@ import numpy as np
 from streamhmm.engine.observations import Observations
 from streamhmm.engine.state import Catalogue, Snapshot
 from streamhmm.storage import database
-from streamhmm.storage.database import named_errors, sealed, transaction, unsealed
+from streamhmm.storage.database import DamagedStore, named_errors, sealed, transaction, unsealed
 
 SCHEMA = """
 CREATE TABLE checkpoint (name TEXT NOT NULL, piece INTEGER NOT NULL, data BLOB NOT NULL);
@@ -22,6 +22,16 @@ CREATE UNIQUE INDEX history_by_stream ON history (stream, last_seq)
 """
 PIECE_BYTES = 32 << 20  # SQLite limits the size of one value
 CHUNK_ROWS = 4096  # history is dropped a chunk at a time
+_PARTS = {
+    "position",
+    "service",
+    "catalogue",
+    "arena",
+    "feeds",
+    "streams",
+    "latest",
+    "latest_values",
+}
 
 
 @dataclass
@@ -63,6 +73,8 @@ class Archive:
         if not pieces:
             return None
         parts = {name: b"".join(own) for name, own in pieces.items()}
+        if missing := _PARTS - parts.keys():
+            raise DamagedStore(self.path, f"the checkpoint lacks {min(missing)}")
         position, service = int(parts.pop("position")), parts.pop("service")
         catalogue = msgspec.msgpack.decode(parts.pop("catalogue"), type=Catalogue)
         arrays = {name: np.load(io.BytesIO(data)) for name, data in parts.items()}
@@ -102,7 +114,8 @@ class Archive:
         for at in range(0, len(past), CHUNK_ROWS):
             chunk = past[at : at + CHUNK_ROWS]
             row = stream, int(chunk.key[-1]), names, sealed(chunk.to_bytes())
-            self.connection.execute("INSERT INTO history VALUES (?, ?, ?, ?)", row)
+            # Replacing, since a save that reported failure may have landed all the same.
+            self.connection.execute("REPLACE INTO history VALUES (?, ?, ?, ?)", row)
         if (oldest := int(past.key[-1]) - keep) > 0:
             query = "DELETE FROM history WHERE stream = ? AND last_seq <= ?"
             self.connection.execute(query, (stream, oldest))

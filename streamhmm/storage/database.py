@@ -1,5 +1,6 @@
 """Opening the store's SQLite files, and naming what is wrong with one."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 
 FORMAT = 1
 APPLICATION = int.from_bytes(b"sHMM")
+_WITHOUT_A_LOG = b"\1\1"  # in the header of a backup, until a worker first runs on it
 
 
 class StoreError(OSError):
@@ -28,6 +30,29 @@ def create(path: Path, schema: str) -> None:
         marks = f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT};"
         database.executescript(f"{marks} {schema}; PRAGMA journal_mode = WAL")
     draft.replace(path)
+
+
+def take_over(path: Path) -> None:
+    """Make a database fit for a worker. Call it before connecting: closing a file drops locks."""
+    log = path.with_name(f"{path.name}-wal")
+    if log.exists() and log.stat().st_size:
+        # A worker killed just before its fsync leaves a commit that is visible and yet not safe.
+        with log.open("r+b") as file:
+            os.fsync(file.fileno())
+    with closing(connect(path)) as database, named_errors(path):
+        database.execute("PRAGMA journal_mode = WAL")
+
+
+def refuse_a_stale_log(path: Path) -> None:
+    """SQLite would apply any log that it finds, even to a backup copied over the log's database."""
+    log = path.with_name(f"{path.name}-wal")
+    if not log.exists() or not log.stat().st_size:
+        return
+    if not path.exists():
+        raise DamagedStore(path, f"it is missing, though {log.name} is there")
+    with path.open("rb") as file:
+        if file.read(20)[18:] == _WITHOUT_A_LOG:
+            raise StoreError(f"{log} is left from before {path.name} was restored; delete it")
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -51,8 +76,10 @@ def named_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR:
+            raise DamagedStore(path, error) from None  # such as a table that is not there
         raise StoreError(f"{path}: {error}") from None
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         raise DamagedStore(path, error) from None
 
 

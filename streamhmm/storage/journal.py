@@ -1,7 +1,7 @@
 """journal.db: what has happened since the last checkpoint, and the models that have run."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,28 +55,40 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path, self.connection = path, database.connect(path)
 
-    def append(self, position: int, record: Record, refit: Refit | None = None) -> int:
-        """Returns the record's size once it is safely on disk."""
+    def append(
+        self, position: int, record: Record, refit: Refit | None = None, forget: Sequence[str] = ()
+    ) -> int:
+        """Returns the record's size once it is safely on disk. `forget` drops owners' refits."""
         blob = sealed(_encode(record))
         with transaction(self.connection, self.path):
-            self.connection.execute("INSERT INTO journal VALUES (?, ?)", (position, blob))
+            # Replacing, since a commit that reported failure may have landed all the same.
+            self.connection.execute("REPLACE INTO journal VALUES (?, ?)", (position, blob))
+            if forget:
+                self.connection.executemany("DELETE FROM refits WHERE owner = ?", zip(forget))
             if refit:
                 self._note(refit)
         return len(blob)
 
     def read(self) -> list[tuple[int, bytes]]:
         with named_errors(self.path):
+            # A damaged page can hide the last entries, which no checksum would show.
+            [verdict] = self.connection.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise DamagedStore(self.path, verdict.splitlines()[-1])
             return self.connection.execute("SELECT * FROM journal ORDER BY position").fetchall()
 
     def records(self, rows: list[tuple[int, bytes]], after: int) -> Iterator[tuple[int, Record]]:
         for expected, (position, blob) in enumerate((r for r in rows if r[0] > after), after + 1):
             if position != expected:
-                raise DamagedStore(self.path, f"entry {expected} is missing")
+                raise DamagedStore(self.path, f"neither it nor state.db has entry {expected}")
             yield position, _decode(unsealed(blob, self.path))
 
     def trim(self, through: int, most: int) -> bool:
-        """Drop some entries that a checkpoint covers, and say whether any are left."""
-        oldest = "SELECT position FROM journal WHERE position <= ? ORDER BY position LIMIT ?"
+        """Drop some entries that a checkpoint covers, and say whether any are left.
+
+        The last one stays, to give away an older checkpoint put in this one's place.
+        """
+        oldest = "SELECT position FROM journal WHERE position < ? ORDER BY position LIMIT ?"
         with transaction(self.connection, self.path):
             query = f"DELETE FROM journal WHERE position IN ({oldest})"
             return self.connection.execute(query, (through, most)).rowcount == most
@@ -91,10 +103,6 @@ class Journal:
         with named_errors(self.path):
             query = f"SELECT {', '.join(Refit._fields)} FROM refits {where} ORDER BY id"
             return [Refit(*row) for row in self.connection.execute(query, given)]
-
-    def forget(self, owners: list[str]) -> None:
-        with transaction(self.connection, self.path):
-            self.connection.executemany("DELETE FROM refits WHERE owner = ?", zip(owners))
 
     def worker_id(self) -> str:
         """It survives a move, or a restore in place; a copy elsewhere gets its own."""

@@ -1,11 +1,11 @@
 """A data directory: its two databases, and the lock that keeps a second worker out."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from streamhmm.storage import archive, database, journal
 from streamhmm.storage.database import StoreError, named_errors
@@ -14,32 +14,36 @@ JOURNAL, STATE = "journal.db", "state.db"
 
 
 class Store:
-    """Opened with `own=True` by the worker, and without by commands that run beside it."""
+    """Opened with `own=True` by the worker, and without by commands that run beside it.
+
+    A process must not open one directory twice at once.
+    """
 
     def __init__(self, directory: Path, own: bool = False) -> None:
         self.directory = directory
-        self._lock = FileLock(directory / "lock", thread_local=False)
-        if own:
-            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                self._lock.acquire(blocking=False)
-            except Timeout:
-                raise StoreError(
-                    f"another worker is using the data directory {directory}"
-                ) from None
-            self._create()
-        elif not (directory / JOURNAL).exists() and not (directory / STATE).exists():
-            raise StoreError(f"{directory} is not a worker's data directory; use --data-dir")
-        self.journal = journal.Journal(directory / JOURNAL)
-        self.archive = archive.Archive(directory / STATE)
+        paths = directory / JOURNAL, directory / STATE
+        with ExitStack() as opened:
+            if own:
+                opened.callback(self._lock().release)
+            elif not any(path.exists() for path in paths):
+                raise StoreError(f"{directory} is not a worker's data directory; use --data-dir")
+            for path in paths:
+                database.refuse_a_stale_log(path)
+            if own:
+                self._create()
+                for path in paths:
+                    database.take_over(path)
+            self.journal = journal.Journal(directory / JOURNAL)
+            opened.callback(self.journal.connection.close)
+            self.archive = archive.Archive(directory / STATE)
+            opened.callback(self.archive.connection.close)
+            self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.journal.connection.close()
-        self.archive.connection.close()
-        self._lock.release()
+        self._opened.close()
 
     def back_up(self, target: Path) -> None:
         """The journal first: a checkpoint that lands meanwhile then covers all that it lacks."""
@@ -50,7 +54,18 @@ class Store:
             draft = (target / part.path.name).with_suffix(".new")
             with named_errors(draft), closing(sqlite3.connect(draft)) as copy:
                 part.connection.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")  # see `refuse_a_stale_log`
             draft.replace(target / part.path.name)
+
+    def _lock(self) -> BaseFileLock:
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(self.directory / "lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            cause = f"another worker is using the data directory {self.directory}"
+            raise StoreError(cause) from None
+        return lock
 
     def _create(self) -> None:
         """Only where there has never been data: a lost file is damage, not a fresh start."""

@@ -1,0 +1,165 @@
+"""The worker's session with the broker, a connection at a time: join, take batches, and leave."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.tables import NONE
+from streamhmm.service.config import Config
+from streamhmm.service.keeper import Keeper
+from streamhmm.service.logs import Throttle, log
+from streamhmm.service.metrics import Metrics
+from streamhmm.service.pipeline import Pipeline, now
+from streamhmm.service.upkeep import Upkeep
+from streamhmm.storage.database import DamagedStore, StoreError
+from streamhmm.storage.journal import Receipts, Record
+from streamhmm.transport import mqtt
+from streamhmm.transport.protocol import BrokerError, Delivery, Link, Message
+from streamhmm.transport.topics import disjoint, escape
+
+DRAIN_SECONDS = 3.0
+REFRESH_CHUNK = 1000
+
+
+def filters_of(feeds: Iterable[Feed]) -> list[str]:
+    return disjoint(feed.settings.topic for feed in feeds)
+
+
+class Session:
+    def __init__(
+        self,
+        config: Config,
+        keeper: Keeper,
+        pipeline: Pipeline,
+        upkeep: Upkeep,
+        metrics: Metrics,
+        stop: asyncio.Event,
+    ) -> None:
+        self.connected = False
+        self.subscriptions = 0  # how many connections have got that far
+        self._config, self._keeper, self._pipeline = config, keeper, pipeline
+        self._upkeep, self._metrics, self._stop = upkeep, metrics, stop
+        self._filters = filters_of(keeper.engine.state.feeds)
+        self._id = config.broker.client_id or keeper.store.journal.worker_id()
+        self._status_topic = f"{config.output.prefix}/status/{escape(self._id)}"
+        self._subscribed = False
+        self._forgotten = False  # by the broker, which the journal does not yet say
+        self._store_trouble: str | None = None
+        self._shed = 0  # by this connection, and counted
+        self._shed_log = Throttle(1, 0.1)
+
+    @property
+    def unready(self) -> str | None:
+        if self._stop.is_set():
+            return "stopping"
+        return self._store_trouble or (None if self._subscribed else "not connected to the broker")
+
+    async def connect_and_serve(self) -> None:
+        """Until `stop` is set, or the connection is lost."""
+        will = Message(self._status_topic, b"offline", 1, retain=True)
+        broker, outbox = self._config.broker, self._keeper.outbox
+        try:
+            async with mqtt.connect(broker, self._id, will, self._keeper.store.directory) as link:
+                self._resume(link)
+                await self._serve(link)
+                await self._leave(link, will)
+        finally:
+            self.connected = self._subscribed = False
+            self._store_trouble, self._shed = None, 0
+            self._metrics.connected.set(0)
+            outbox.attach(None)
+
+    def _resume(self, link: Link) -> None:
+        keeper = self._keeper
+        if not link.session_present and keeper.engine.state.rows:
+            log.warning("The broker has lost our session, and anything that it held for us")
+        self._forgotten |= not link.session_present
+        if self._forgotten:
+            keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
+            keeper.apply(record)
+            self._forgotten = False
+        keeper.ledger.resume()
+        keeper.outbox.attach(link)
+        self.connected = True
+
+    async def _serve(self, link: Link) -> None:
+        # Side by side, because the broker's answers may come behind a backlog too large to hold.
+        joining = asyncio.create_task(self._join(link))
+        try:
+            while not self._stop.is_set():
+                if deliveries := await link.receive(0.2):
+                    await self._process(deliveries, link)
+                    # If the link is lost, `receive` says so once it has handed over what it holds.
+                    with suppress(BrokerError):
+                        await link.keep_up()
+                if joining.done():
+                    joining.result()
+        finally:
+            joining.cancel()
+            await asyncio.gather(joining, return_exceptions=True)
+
+    async def _join(self, link: Link) -> None:
+        keeper, outbox, state = self._keeper, self._keeper.outbox, self._keeper.engine.state
+        # Results at QoS 0 may have been lost with the last connection, or the broker's memory.
+        for start in range(0, len(state.names), REFRESH_CHUNK):
+            streams = state.streams[start : start + REFRESH_CHUNK]
+            rows = start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
+            outbox.send(outbox.result_messages(keeper.engine.current(rows)))
+            await link.keep_up()
+            await asyncio.sleep(0)
+        await link.subscribe_to(self._filters)
+        await link.unsubscribe_from([old for old in keeper.filters if old not in self._filters])
+        outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
+        self._subscribed = True
+        self.subscriptions += 1
+        self._metrics.connected.set(1)
+        log.info("Subscribed to %s at %s", ", ".join(self._filters), self._config.broker.address)
+
+    async def _process(self, deliveries: list[Delivery], link: Link) -> None:
+        """While the disk refuses, hold the batch and acknowledge nothing."""
+        self._count_shed(link)
+        arrival, batch = now(), None
+        while True:
+            try:
+                if batch or not self._upkeep.overdue:
+                    batch = batch or self._pipeline.read(deliveries, arrival)
+                    self._pipeline.commit(batch, link)
+                    break
+                if self._upkeep.failing:
+                    raise StoreError("checkpoints are failing")
+                await asyncio.sleep(0.01)
+            except DamagedStore:
+                raise
+            except StoreError as error:
+                self._metrics.storage_errors.inc()
+                if self._stop.is_set():
+                    raise
+                if not self._store_trouble:
+                    log.error("Acknowledging nothing until the store can be written: %s", error)
+                self._store_trouble = f"cannot write to the store: {error}"
+                await asyncio.sleep(0.5)
+        if self._store_trouble:
+            log.info("The store can be written again")
+            self._store_trouble = None
+
+    def _count_shed(self, link: Link) -> None:
+        if link.shed > self._shed:
+            self._metrics.shed.inc(link.shed - self._shed)
+            self._shed = link.shed
+            if self._shed_log.allows():
+                log.warning("Overloaded: dropped %d QoS 0 messages; publish at QoS 1", link.shed)
+
+    async def _leave(self, link: Link, farewell: Message) -> None:
+        """Take what has already arrived, which at QoS 0 would be lost, and flush every output."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                while deliveries := await link.receive(0.02):
+                    await self._process(deliveries, link)
+                    await link.keep_up()
+        self._keeper.outbox.send([farewell])
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                await link.drain()
