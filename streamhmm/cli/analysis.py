@@ -46,6 +46,36 @@ def filter(
 
 @app.command()
 @reads_files
+def backtest(
+    file: File,
+    options: FileOptions,
+    steps: Annotated[int, Option(metavar="H", min=1, max=1000, help="The longest horizon.")] = 7,
+    model: OptionalModel = None,
+    history: Annotated[
+        float,
+        Option(
+            metavar="SHARE", min=0, max=0.99, help="The part of each stream that is not scored."
+        ),
+    ] = 0.4,
+    per_stream: Annotated[bool, Option("--per-stream", help="A row for each stream too.")] = False,
+    output: Out = None,
+) -> None:
+    """How forecasts would have done, by horizon: interval coverage, and skill against the naive.
+
+    Example: streamhmm backtest beds.csv --value occupied --steps 7
+    """
+    from streamhmm.cli.backtesting import LEVELS, backtest
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    out, forecast = Output(output), {"quantiles": LEVELS, "steps": 1}
+    out.frames(
+        [backtest(load(file, options, model, forecast=forecast), steps, history, per_stream)]
+    )
+
+
+@app.command()
+@reads_files
 def smooth(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
     """Each row's belief and state, given the whole series.
 

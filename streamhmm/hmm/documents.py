@@ -67,7 +67,7 @@ class _Loader(yaml.SafeLoader):
         for start, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
-    yaml_constructors: ClassVar = {  # type: ignore[misc]
+    yaml_constructors: ClassVar = {
         tag: construct
         for tag, construct in yaml.SafeLoader.yaml_constructors.items()
         if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))

@@ -164,6 +164,16 @@ class HMM(Section):
         inputs = np.zeros((n, len(self.emission.input_names)))
         return self.emission.decode(np.hstack([values[0], inputs])), states[0]
 
+    def describe(self) -> list[dict[str, Any]]:
+        """Each state's name, long-run share, usual duration in steps, level and spread."""
+        with np.errstate(divide="ignore"):
+            durations = 1 / (1 - np.diag(self.transition))
+        rows = zip(self.states, self.stationary.tolist(), durations.tolist(), strict=True)
+        return [
+            {"name": name, "share": share, "duration": duration, **self.emission.describe(k)}
+            for k, (name, share, duration) in enumerate(rows)
+        ]
+
     def online(self) -> OnlineFilter:
         """A filter that takes one observation at a time."""
         return OnlineFilter(self)

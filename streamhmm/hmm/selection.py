@@ -13,6 +13,7 @@ from streamhmm.hmm.training import Training
 
 MOST_CHOSEN_STATES = 5  # more are rarely told apart by eye; ask for them with `states`
 TRIAL_ITERATIONS = 15
+FEWEST_VISITS = 3
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,6 @@ class Search:
         """The Bayesian information criterion; lower is better."""
         model, readings = fit.model, self.training.any_observed.sum()
         parameters = len(model.states) * (len(model.states) - 1) + model.emission.free_parameters
-        return parameters * math.log(readings) - 2 * fit.log_likelihood
+        if len(model.states) > 1 and model.stationary.min() * readings < FEWEST_VISITS:
+            parameters += readings  # a state made for a stray reading or two
+        return float(parameters * math.log(readings) - 2 * fit.log_likelihood)

@@ -17,7 +17,7 @@ def first_guess(
 ) -> HMM:
     """A model from clustering the observations; each attempt clusters them differently."""
     if training.symbols:
-        posteriors = _by_symbol(training, states, rng)
+        posteriors = _by_symbol(training, states, attempt, rng)
     else:
         points = _standardised(training.values)
         even = attempt == 1 and points.shape[1] == 1
@@ -52,9 +52,13 @@ def by_counting(
     )
 
 
-def _by_symbol(training: Training, states: int, rng: np.random.Generator) -> Floats:
+def _by_symbol(training: Training, states: int, attempt: int, rng: np.random.Generator) -> Floats:
+    symbols = np.nan_to_num(training.values[:, 0]).astype(np.intp)
     leanings = rng.dirichlet(np.full(states, 0.7), len(training.symbols))
-    return leanings[np.nan_to_num(training.values[:, 0]).astype(np.intp)]
+    if attempt == 0:  # deal the symbols out to the states, commonest first
+        order = np.argsort(-np.bincount(symbols.clip(0), minlength=len(leanings)), kind="stable")
+        leanings[order, np.arange(len(order)) % states] += 3
+    return normalised(leanings)[symbols]
 
 
 def _standardised(values: Floats) -> Floats:

@@ -114,8 +114,11 @@ class Training:
             what = f"feature {self.features[d]!r} has" if self.features else "there are"
             raise ValueError(f"{what} no readings to learn from")
 
-    def without_glitches(self) -> "Training":
-        """The same with lone, wildly distant readings missing: each would capture a state."""
+    def without_glitches(self, strict: bool = False) -> "Training":
+        """The same with lone, distant readings missing: each would capture a state.
+
+        Distant is twenty times the range of the rest or, if `strict`, four times their noise.
+        """
         if self.symbols:
             return self
         values = self.series.values.copy()
@@ -125,6 +128,8 @@ class Training:
             trim = max(1, len(column) // 100)
             low, high = np.partition(column, (trim, -trim - 1))[[trim, -trim - 1]]
             margin = 20 * (high - low) or 1000 * max(abs(high), 1)
+            if strict and high > low:
+                margin = min(margin, 4 * self.noise[d])
             far = (values[:, d] < low - margin) | (values[:, d] > high + margin)
             values[far & ~np.r_[False, far[:-1]] & ~np.r_[far[1:], False], d] = np.nan
         return replace(self, series=replace(self.series, values=values))

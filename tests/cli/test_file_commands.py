@@ -11,7 +11,7 @@ from pytest import approx
 from streamhmm import HMM
 from streamhmm.formats.frames import record_frame
 from tests.commands import streamhmm
-from tests.models import EVERY_KIND, ROOT, UMBRELLA, three_states
+from tests.models import EVERY_KIND, ROOT, UMBRELLA, gaussian, three_states
 
 COMMANDS = "run demo check publish watch filter smooth decode score forecast fit sample".split()  # noqa: SIM905
 
@@ -169,3 +169,20 @@ def test_a_mistake_gives_one_message_that_names_its_cause(arguments, cause):
     outcome = streamhmm(*arguments.split())
     assert (outcome.status, outcome.out) == (1, "")
     assert cause in outcome.err.splitlines()[-1]
+
+
+def test_backtest_of_white_noise_has_the_skill_that_theory_gives():
+    gaussian([0], [1], [[1]]).save("noise.yaml")
+    streamhmm("sample", "--model", "noise.yaml", "-n", 5000, "--seed", 0, "-o", "x.csv")
+    rows = streamhmm("backtest", "x.csv", "--model", "noise.yaml", "--steps", 3).records
+    assert [(row["horizon"], row["forecasts"]) for row in rows] == [(1, 3000), (2, 2999), (3, 2998)]
+    for row in rows:
+        assert row["coverage"] == approx(0.9, abs=0.02)
+        assert row["skill"] == approx(1 - 0.5**0.5, abs=0.03)
+
+
+def test_flu_admissions_are_forecast_better_than_naively(data_dir):
+    flags = "--value", "value", "--steps", 1
+    (row,) = streamhmm("backtest", data_dir / "flu_admissions_us.csv", *flags).records
+    assert row["loss_ratio"] <= 0.73
+    assert 0.86 <= row["coverage"] <= 0.94

@@ -143,3 +143,16 @@ def test_known_states_name_the_model(model):
     result = fit(x, family=model.emission.family, labels=np.array(["p", "q", "r"])[states])
     assert (result.model.states, result.stop_reason) == (("p", "q", "r"), "counted")
     assert_allclose(result.model.transition, model.transition, atol=0.06)
+
+
+def test_a_description_matches_what_each_state_emits(model):
+    x, states = model.sample(20_000, seed=6)
+    for k, described in enumerate(model.describe()):
+        assert described["share"] == pytest.approx(np.mean(states == k), abs=0.08)
+        stays = np.sum(states == k) / np.sum((states[1:] == k) & (states[:-1] != k))
+        assert described["duration"] == pytest.approx(stays, rel=0.2)
+        if described["level"] is not None and described["spread"] is not None:
+            level, spread = (described[key] for key in ("level", "spread"))
+            level, spread = (level["v"], spread["v"]) if x.ndim > 1 else (level, spread)
+            own = x[states == k].reshape(np.sum(states == k), -1)[:, -1]
+            assert (level, spread) == pytest.approx((own.mean(), own.std()), rel=0.07, abs=0.06)

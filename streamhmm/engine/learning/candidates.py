@@ -44,11 +44,14 @@ def training_for(
 
 def improved(model: HMM, training: Training) -> HMM:
     """EM from a model, whose states keep their names."""
+    if model.emission.family != "regression":
+        training = training.without_glitches(strict=True)
     return _from_stationary(_continued(model, training).model)
 
 
 def regime_candidate(feed: Feed, training: Training, current: HMM | None) -> HMM:
     """The best model whose states differ in level, near the current one's shape if it has one."""
+    training = training.without_glitches(strict=True)
     learn, search = feed.settings.learn, Search(training, 0, 2, ITERATIONS, TOLERANCE)
     family = learn.family or (search.best_family(len(current.states)) if current else None)
     if current is None or family in (None, "regression") or learn.states:

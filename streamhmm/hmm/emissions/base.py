@@ -52,6 +52,17 @@ class Emission(Section):
     def levels(self) -> Floats:
         """A number for each state, by which fitted states are put in order."""
 
+    @abstractmethod
+    def describe(self, state: int) -> dict[str, Any]:
+        """A state's `level` (its mean) and `spread` (its standard deviation)."""
+
+    def _described_by(self, level: Any, spread: Any) -> dict[str, Any]:
+        def keyed(numbers: Any) -> Any:
+            listed = np.ravel(numbers).tolist()
+            return dict(zip(self.feature_names, listed, strict=False)) or listed[0]
+
+        return {"level": None if level is None else keyed(level), "spread": keyed(spread)}
+
     @property
     def feature_names(self) -> tuple[str, ...]:
         """Empty for a scalar."""

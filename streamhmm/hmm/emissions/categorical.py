@@ -48,6 +48,15 @@ class Categorical(Emission):
     def header(self) -> dict[int, float]:
         return {SYMBOLS: len(self.symbols)}
 
+    def describe(self, state: int) -> dict[str, Any]:
+        """The level is its likeliest symbol."""
+        shares = dict(zip(self.symbols, self.probabilities[state].tolist(), strict=True))
+        return {
+            "level": max(shares, key=shares.__getitem__),
+            "spread": None,
+            "probabilities": shares,
+        }
+
     def levels(self) -> Floats:
         return self.probabilities @ np.arange(len(self.symbols), dtype=np.float64)
 

@@ -69,6 +69,10 @@ class Gaussian(Emission):
     def header(self) -> dict[int, float]:
         return {DISTRIBUTION: NORMAL, FAMILY: CODE if self._matrices is None else correlated.CODE}
 
+    def describe(self, state: int) -> dict[str, Any]:
+        sds = self._sds[state] if self._matrices is None else np.diag(self._matrices[state]) ** 0.5
+        return self._described_by(self.means[state], sds)
+
     def levels(self) -> Floats:
         return np.asarray(by_feature(self.means)[0])
 

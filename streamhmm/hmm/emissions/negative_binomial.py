@@ -69,6 +69,10 @@ class NegativeBinomial(Emission):
     def header(self) -> dict[int, float]:
         return {DISTRIBUTION: NEGATIVE_BINOMIAL}
 
+    def describe(self, state: int) -> dict[str, Any]:
+        mean = self.means[state]
+        return self._described_by(mean, (mean + mean**2 / self.sizes[state]) ** 0.5)
+
     def levels(self) -> Floats:
         return self.means
 

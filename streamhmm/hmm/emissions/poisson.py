@@ -41,6 +41,9 @@ class Poisson(Emission):
     def header(self) -> dict[int, float]:
         return {DISTRIBUTION: POISSON}
 
+    def describe(self, state: int) -> dict[str, Any]:
+        return self._described_by(self.rates[state], self.rates[state] ** 0.5)
+
     def levels(self) -> Floats:
         return self.rates
 

@@ -89,7 +89,7 @@ class Regression(Emission):
         interval = seasons.sampling_interval(clock)
         periods = training.periods
         if periods is None:
-            periods = seasons.calendar_periods(training.series, interval)
+            periods = seasons.periods_of(training.series, interval)
         count = regressors.regressor_count(len(periods), len(training.inputs))
         values = np.sqrt(training.values + ANSCOMBE) if training.are_counts else training.values
         changes = np.abs(np.diff(values, axis=0, prepend=values[:1]))
@@ -154,13 +154,13 @@ class Regression(Emission):
         return (self.df + 1) / (self.df + (errors / scale) ** 2)
 
     def prepare(self, series: Series) -> Floats:
-        return self._described(series)[0]
+        return self._with_memory(series)[0]
 
     def starting_memory(self) -> Floats:
         """The memory after seeing `start` once."""
-        return self._described(Series.of(np.r_[self.start, np.zeros(len(self.inputs))][None]))[1]
+        return self._with_memory(Series.of(np.r_[self.start, np.zeros(len(self.inputs))][None]))[1]
 
-    def _described(self, series: Series) -> tuple[Floats, Floats]:
+    def _with_memory(self, series: Series) -> tuple[Floats, Floats]:
         model = self.pack(np.ones(len(self.scales)), np.eye(len(self.scales)))
         rows = np.empty((len(series), int(model[packed.ROW_SIZE])))
         memory = np.empty(int(model[packed.MEMORY_SIZE]))
@@ -181,6 +181,10 @@ class Regression(Emission):
             packed.ROW_SIZE: features + inputs + features * (REGRESSORS + count),
             packed.MEMORY_SIZE: regressors.memory_size(self.periods, features, inputs),
         }
+
+    def describe(self, state: int) -> dict[str, Any]:
+        """It has no level, and its spread is relative to the usual one."""
+        return self._described_by(None, self.scales[state] / self.spread)
 
     def levels(self) -> Floats:
         return np.asarray(np.log(self.scales).mean(axis=1))

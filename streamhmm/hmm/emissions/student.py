@@ -50,6 +50,10 @@ class Student(Emission):
     def header(self) -> dict[int, float]:
         return {DISTRIBUTION: STUDENT, DEGREES: self.df}
 
+    def describe(self, state: int) -> dict[str, Any]:
+        stretch = math.sqrt(self.df / (self.df - 2))
+        return self._described_by(self.means[state], stretch * self.scales[state])
+
     def levels(self) -> Floats:
         return np.asarray(by_feature(self.means)[0])
 
