@@ -124,6 +124,10 @@ class Mosquitto(BrokerProcess):
         return [MOSQUITTO, "-c", configuration]
 
 
+def tls_lines(pem):
+    return [f"cafile {pem}/ca", f"certfile {pem}/server.crt", f"keyfile {pem}/server.key"]
+
+
 class Embedded(BrokerProcess):
     """The demo's broker. It keeps nothing across a restart."""
 

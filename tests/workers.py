@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -54,7 +54,7 @@ class WorkerProcess:
         self.directory = Path(self._temporary.name).resolve()
         self.data_dir = self.directory / "data"
         self.config, self.flags, self.env = config, flags, env or {}
-        self.port = free_port()
+        self.program, self.port = STREAMHMM, free_port()
         self.process = None
 
     def __enter__(self):
@@ -80,7 +80,10 @@ class WorkerProcess:
         flags = ["--http", str(self.port), "--data-dir", self.data_dir, *self.flags]
         with (self.directory / "log").open("ab") as log:
             self.process = subprocess.Popen(
-                [*STREAMHMM, "run", file, *flags], stdout=log, stderr=log, env=os.environ | self.env
+                [*self.program, "run", file, *flags],
+                stdout=log,
+                stderr=log,
+                env=os.environ | self.env,
             )
         return self
 
@@ -112,6 +115,21 @@ class WorkerProcess:
     def restart(self):
         self.stop()
         return self.start()
+
+    @contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    @property
+    def peak_memory(self):
+        """In bytes, on Linux."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) << 10
 
     @property
     def children(self):

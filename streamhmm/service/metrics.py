@@ -31,6 +31,7 @@ class Metrics:
         self.storage_errors = counter("storage_errors", "Writes to the store that failed.")
         self.streams = gauge("streams", "Streams held.")
         self.connected = gauge("connected", "1 while subscribed to the broker.")
+        self.refit_running = gauge("refit_running", "1 while a refit is under way.")
         self.batch_size = histogram(
             "batch_size", "Messages in a batch.", (1, 5, 20, 100, 500, 2000)
         )

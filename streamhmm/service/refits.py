@@ -55,7 +55,8 @@ class Refits:
         if stream is not None and stream["count"] < stream["due"]:
             return  # it expired while it queued, and its row may be another's
         if job := cut(engine, task):
-            finding = await self._process.run(job)
+            with self._metrics.refit_running.track_inprogress():
+                finding = await self._process.run(job)
             if not task.rehearse:
                 self._metrics.refit_time.observe(time.perf_counter() - started)
             try:

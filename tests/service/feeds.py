@@ -2,6 +2,12 @@
 
 import random
 
+import pytest
+
+from streamhmm import HMM
+from streamhmm.service.keeper import Keeper
+from streamhmm.service.settings import OutputSettings
+from streamhmm.storage.store import Store
 from tests.brokers import Listener
 from tests.workers import MODELS, records
 
@@ -19,3 +25,16 @@ def two_levels(count, seed=0):
     """Readings that stay near 10 or near 30, twenty at a time."""
     noise = random.Random(seed)
     return [f"{noise.gauss(10 + 20 * (i // 20 % 2), 1):.2f}" for i in range(count)]
+
+
+def assert_filtered(result, values, model=WARDS["model"]):
+    """That a result is the one for the last of these values, each applied once."""
+    assert result["seq"] == len(values)
+    assert list(result["belief"].values()) == pytest.approx(HMM.load(model).filter(values)[-1])
+
+
+def history(data_dir, stream):
+    """The values that a data directory holds of a stream."""
+    with Store(data_dir) as store:
+        engine = Keeper(store, OutputSettings()).engine
+        return engine.past(engine.state.rows[stream]).values[:, 0].tolist()

@@ -1,8 +1,7 @@
 """Germany's intensive care beds, from a file through Mosquitto and the worker."""
 
-import json
-
 from tests.brokers import Listener, publish
+from tests.commands import streamhmm
 from tests.workers import command, records
 
 COLUMNS = ["--value", "intensivbetten_belegt", "--time", "datum", "--stream", "bundesland_id"]
@@ -12,9 +11,9 @@ def test_the_worker_agrees_with_filter_and_refits_change_the_model(
     mosquitto, new_worker, data_dir, tmp_path
 ):
     beds, model = data_dir / "icu_germany.csv", tmp_path / "icu.yaml"
-    command("fit", beds, *COLUMNS, "--family", "gaussian", "--states", 3, "-o", model)
-    printed = command("filter", beds, *COLUMNS, "--model", model).splitlines()
-    expected = {(r["stream"], r["seq"]): r for r in map(json.loads, printed)}
+    streamhmm("fit", beds, *COLUMNS, "--family", "gaussian", "--states", 2, "-o", model)
+    printed = streamhmm("filter", beds, *COLUMNS, "--model", model).records
+    expected = {(r["stream"], r["seq"]): r for r in printed}
 
     feed = {"topic": "icu/+", "model": model, "refit": False}
     worker = new_worker(mosquitto, feed).start()

@@ -6,7 +6,7 @@ import pytest
 
 from streamhmm import HMM
 from tests.brokers import Listener, publish
-from tests.service.feeds import WARDS, WEATHER, retained, two_levels
+from tests.service.feeds import WARDS, WEATHER, assert_filtered, retained, two_levels
 from tests.workers import records
 
 
@@ -62,10 +62,7 @@ def test_an_unusable_message_is_reported_and_disturbs_no_stream(broker, new_work
     assert worker.metric("rejections_total", reason="malformed") == 2
 
     worker.stop()
-    result = retained(broker, 1)["ward/a"]
-    assert result["seq"] == 2
-    expected = HMM.load(WARDS["model"]).filter([4, 5])[-1]
-    assert list(result["belief"].values()) == pytest.approx(expected)
+    assert_filtered(retained(broker, 1)["ward/a"], [4, 5])
     lines = [json.loads(line) for line in worker.log.splitlines()]
     assert any(line["level"] == "warning" and "ward/a" in line["message"] for line in lines)
 
@@ -122,9 +119,7 @@ def test_the_environment_can_ask_for_only_the_latest_results(broker, new_worker)
     with Listener(broker.url, "site/hmm/state/#") as results:
         publish(broker.url, [("ward/a", json.dumps([{"value": n} for n in (4, 12, 25)]))])
         [result] = records(results.wait_for(1))
-    assert (result["seq"], result["value"]) == (3, 25)
-    expected = HMM.load(WARDS["model"]).filter([4, 12, 25])[-1]
-    assert list(result["belief"].values()) == pytest.approx(expected)
+    assert_filtered(result, [4, 12, 25])
 
 
 def test_a_stream_with_no_model_learns_one(broker, new_worker):

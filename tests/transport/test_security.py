@@ -1,15 +1,13 @@
 """Passwords, access rules, TLS and WebSockets, against Mosquitto."""
 
 import json
-import subprocess
 import traceback
 from pathlib import Path
 
 import pytest
-import trustme
 
 from streamhmm.transport.protocol import BrokerRefusal, Message
-from tests.brokers import Mosquitto, free_port
+from tests.brokers import Mosquitto, free_port, tls_lines
 from tests.transport.links import in_event_loop, link_to, numbers, payloads, receive
 
 pytestmark = pytest.mark.usefixtures("needs_mosquitto")
@@ -35,33 +33,6 @@ async def refusal(url, **settings):
         async with link_to(url, **settings):
             pass
     return raised.value
-
-
-@pytest.fixture
-def guarded(tmp_path):
-    passwords = tmp_path / "passwords"
-    subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "ada", "hunter2"], check=True)
-    with Mosquitto("allow_anonymous false", f"password_file {passwords}") as broker:
-        yield broker
-
-
-@pytest.fixture
-def pem(tmp_path):
-    """A folder with an authority, the certificates it issued, and an unrelated authority's."""
-    ours, other = trustme.CA(), trustme.CA()
-    ours.cert_pem.write_to_path(tmp_path / "ca")
-    for name, issued in [
-        ("server", ours.issue_cert("127.0.0.1")),
-        ("client", ours.issue_cert("worker")),
-        ("stranger", other.issue_cert("worker")),
-    ]:
-        issued.cert_chain_pems[0].write_to_path(tmp_path / f"{name}.crt")
-        issued.private_key_pem.write_to_path(tmp_path / f"{name}.key")
-    return tmp_path
-
-
-def tls_lines(pem):
-    return [f"cafile {pem}/ca", f"certfile {pem}/server.crt", f"keyfile {pem}/server.key"]
 
 
 def identity(pem, name):
