@@ -1,9 +1,9 @@
-"""Streams that expire while a refit is under way."""
+"""Streams that expire while a refit is due or under way."""
 
 import numpy as np
 
 from streamhmm.engine.entries import Expired
-from streamhmm.engine.learning.jobs import Task, conclude, cut, work
+from streamhmm.engine.learning.jobs import Task, conclude, cut, due_tasks, work
 from tests.engines import ARRIVAL, Bench
 
 READINGS = np.random.default_rng(0).normal(10, 1, 40).tolist()
@@ -26,3 +26,12 @@ def test_a_shared_refit_outlives_a_stream_that_it_learnt_from():
     job = cut(bench.engine, Task(0))
     bench.engine.apply(Expired([0]), ARRIVAL)
     assert conclude(bench.engine, job, work(job, None), ARRIVAL).count == 80
+
+
+def test_a_feed_whose_streams_have_all_expired_has_no_refit_due():
+    bench = Bench({"learn": {"pool": True}})
+    bench.send(READINGS)
+    bench.engine.state.feed_rows["due"] = 0
+    assert due_tasks(bench.engine, ARRIVAL) == [Task(0)]
+    bench.engine.apply(Expired([0]), ARRIVAL)
+    assert due_tasks(bench.engine, ARRIVAL) == []

@@ -65,11 +65,12 @@ def due_tasks(engine: Engine, now: int) -> list[Task]:
     tasks = []
     for feed in np.flatnonzero(feeds["shared"]).tolist():
         row = feeds[feed]
-        stale = np.flatnonzero(streams["stale"] & (streams["feed"] == feed)).tolist()
+        following = streams["feed"] == feed
+        stale = np.flatnonzero(streams["stale"] & following).tolist()
         if stale and row["model"] != NONE:
             groups = range(0, len(stale), REHEARSALS_PER_JOB)
             tasks += [Task(feed, rehearse=tuple(stale[i : i + REHEARSALS_PER_JOB])) for i in groups]
-        elif row["count"] >= row["due"] and now >= row["not_before"]:
+        elif row["count"] >= row["due"] and now >= row["not_before"] and following.any():
             tasks.append(Task(feed))
     due = (streams["count"] >= streams["due"]) & (streams["not_before"] <= now)
     rows = np.flatnonzero(due & (streams["feed"] != NONE))
