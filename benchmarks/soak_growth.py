@@ -94,9 +94,8 @@ def main() -> None:
                     if (reports := reports + 1) == REPORTS:
                         break
             assert worker.metric("observations_total") == sent
-            print(
-                f"{worker.metric('refits_total'):.0f} refits, peak {worker.peak_memory / 1e6:.0f} MB"
-            )
+            refits, peak = worker.metric("refits_total"), worker.peak_memory
+            print(f"{refits:.0f} refits; the worker's memory peaked at {peak / 1e6:.0f} MB")
             worker.kill()
             started = time.perf_counter()
             worker.start()

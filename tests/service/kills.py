@@ -170,7 +170,7 @@ class Trial:
 
 
 def current(keeper):
-    results = keeper.engine.current(np.arange(len(keeper.engine.state.names)))
+    results = keeper.engine.current(np.array(list(keeper.engine.state.rows.values())))
     return records(keeper.outbox.result_messages(results))
 
 
