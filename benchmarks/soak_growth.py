@@ -71,6 +71,7 @@ def report(worker: WorkerProcess, observations: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--observations", type=int, default=16_000_000)
+    parser.add_argument("--results", choices=["each", "latest"], default="each")
     parser.add_argument("--scratch", type=Path, default=Path(), help="where the store goes")
     arguments = parser.parse_args()
 
@@ -81,6 +82,7 @@ def main() -> None:
         config = {
             "broker": {"url": broker.url},
             "feeds": [WARDS, {"topic": "tank/+"}],
+            "output": {"results": arguments.results},
             "storage": {"expire_after": "20s"},
         }
         with WorkerProcess(config, parent=arguments.scratch) as worker:

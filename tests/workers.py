@@ -27,7 +27,7 @@ def wait_until(condition, explain=lambda: "", timeout=PATIENCE):
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(explain())
-        time.sleep(0.02)
+        time.sleep(0.04)
     return value
 
 
@@ -157,9 +157,11 @@ class WorkerProcess:
 
     def metric(self, name, **labels):
         """The sum of the samples of `streamhmm_<name>` that have these labels."""
+        lines = self.get("/metrics")[1].splitlines()
+        own = "\n".join(line for line in lines if line.startswith(f"streamhmm_{name}"))
         return sum(
             sample.value
-            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for family in text_string_to_metric_families(own)
             for sample in family.samples
             if sample.name == f"streamhmm_{name}" and labels.items() <= sample.labels.items()
         )
