@@ -1,6 +1,7 @@
 """Real brokers on free loopback ports, and plain paho clients to talk to them."""
 
 import getpass
+import itertools
 import os
 import shutil
 import signal
@@ -21,10 +22,31 @@ MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sb
 PATIENCE = 60  # seconds; only a failing test waits this long
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def _bound(port):
+    """A socket that holds the port, or None if something else does."""
+    holder = socket.socket()
+    try:
+        holder.bind(("127.0.0.1", port))
+    except OSError:
+        holder.close()
+        return None
+    return holder
+
+
+def _own_ports():
+    """A block that this process claims by holding its first port.
+
+    It lies below those that the system hands out, which could be taken while a server starts.
+    """
+    with next(filter(None, map(_bound, range(20_000, 32_000, 200)))) as claim:
+        first = claim.getsockname()[1]
+        for port in itertools.cycle(range(first + 1, first + 200)):
+            if probe := _bound(port):
+                probe.close()
+                yield port
+
+
+free_port = _own_ports().__next__
 
 
 class BrokerProcess:
