@@ -2,7 +2,9 @@
 
 import json
 import random
+import signal
 import sqlite3
+import sys
 import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
@@ -12,10 +14,10 @@ import numpy as np
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.settings import OutputSettings
 from streamhmm.storage.store import Store
-from tests.brokers import Listener, publish
+from tests.brokers import PATIENCE, Listener, publish
 from tests.commands import streamhmm
 from tests.service.feeds import WARDS, retained
-from tests.workers import WorkerProcess, records
+from tests.workers import STREAMHMM, WorkerProcess, records
 
 REFIT = {"every": 100, "window": 200}
 FEEDS = [
@@ -27,6 +29,18 @@ FEEDS = [
 STREAMS = ["pinned/bare/a", "pinned/bare/b", "pinned/stamped", "shared/a", "shared/b", "own/a"]
 WEIGHTS = [10, 2, 4, 1, 1, 1]
 FOREVER = "WITH RECURSIVE ever(n) AS (SELECT 1 UNION ALL SELECT n FROM ever) SELECT n FROM ever"
+DIE_BEFORE_ACKNOWLEDGING = """
+import os
+from streamhmm.transport.mqtt import MqttLink
+
+def send(self, messages, acknowledge=(), send=MqttLink.send):
+    if any(delivery.packet_id == {} for delivery in acknowledge):
+        os.kill(os.getpid(), 9)
+    send(self, messages, acknowledge)
+
+MqttLink.send = send
+import streamhmm.__main__
+"""
 
 
 def sql(path, script):
@@ -68,6 +82,13 @@ class Trial:
         self.redelivered += int(self._worker.metric("skipped_total", reason="redelivered"))
         time.sleep(self._random.uniform(0, count / 50_000))
         self._worker.kill()
+
+    def kill_before_acknowledging(self, count, packet_id):
+        """Between a commit and its acknowledgement, which few random kills hit."""
+        self._worker.program = [sys.executable, "-c", DIE_BEFORE_ACKNOWLEDGING.format(packet_id)]
+        self._start(count)
+        assert self._worker.process.wait(PATIENCE) == -signal.SIGKILL
+        self._worker.program = STREAMHMM
 
     def kill_in_a_refit(self, count):
         self._start(count)

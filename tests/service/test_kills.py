@@ -6,8 +6,9 @@ def test_kill_9_loses_nothing_and_counts_nothing_twice(mosquitto):
         run.kill_in_a_checkpoint(10_000)
         run.kill_in_a_swap(5_000)
         run.kill_in_a_refit(5_000)
-        run.kill_at_random(max(60_000 - run.messages, 10_000))
         run.kill_at_random(10_000)
+        fatal = max(run.messages, 65_535) + 100  # a message after packet ids have wrapped
+        run.kill_before_acknowledging(fatal + 4000 - run.messages, (fatal - 1) % 65_535 + 1)
         results, alerts, models = run.check()
-    assert results > 65_535  # packet ids have wrapped
+    assert results > 65_535
     assert alerts > 10 and models > 2
