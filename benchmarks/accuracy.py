@@ -3,7 +3,8 @@
     python -m benchmarks.accuracy DATA_FOLDER
 
 One step ahead and strictly causal; the first 40% of a series is history. The loss is the mean
-pinball loss at five levels, divided for each series by the naive forecast's, then the geometric mean.
+pinball loss at five levels, divided for each series by the naive forecast's; then the geometric
+mean.
 """
 
 import argparse

@@ -45,7 +45,9 @@ class Bench:
         self.problems += [(refusal.code, refusal.reason) for refusal in admission.refusals]
         self.repeats += admission.repeats
         records = []
-        for results in run_through(self.engine, self.engine.introduce(admission.entry)):
+        for results in run_through(
+            self.engine, self.engine.introduce(admission.entry), arrival=now
+        ):
             records += json.loads(encode(result_records(results)))
             self.alerts += json.loads(encode([alert_record(alert) for alert in results.alerts]))
         return records

@@ -2,37 +2,32 @@
 
 import math
 
-from streamhmm.engine.alerts.detector import watch
+from streamhmm.engine.alerts.detector import SILENCE
+from streamhmm.engine.alerts.silence import hear
 from streamhmm.engine.clock import LATE_STEP, local_time, seconds, tick
-from streamhmm.engine.observations import NO_TIME, SYMBOL_FLOOR, Bytes
+from streamhmm.engine.following import PREDICTED, follow, hold
+from streamhmm.engine.observations import NO_TIME, REVISION, STAMPED, Bytes
 from streamhmm.engine.predictor import DYNAMICS_LEADS, predictor_parts, stream_parts
-from streamhmm.engine.schedule import hurry
 from streamhmm.engine.tables import (
-    IMPOSSIBLE,
     MISSING,
     NONE,
     OK,
+    REVISED,
+    REVISED_EARLIER,
     TOO_LATE,
     WARMING_UP,
     Row,
     Table,
 )
-from streamhmm.engine.tracking import expected_range, track
 from streamhmm.hmm.compiled import Floats, Ints, copy, inner, kernel
-from streamhmm.hmm.emissions.categorical import UNKNOWN
-from streamhmm.hmm.live import load, observe, transit
-from streamhmm.hmm.packed import STATES, WORK_ROWS, state_parts
-from streamhmm.hmm.predictive import judge, next_belief, summarise
+from streamhmm.hmm.packed import STATES, state_parts
+from streamhmm.hmm.predictive import next_belief, summarise
 
 # What to do with each row.
 OBSERVE = 1
 REPORT = 2  # work out its beliefs and forecast
 STOP_AT_REFIT = 4
-
-PATIENCE = 1e-18  # about nine standard deviations; see `observe`
-# `work` has room for the regime model, the dynamics model, and two rows of the engine's own.
-READING, SPARE = 2 * WORK_ROWS, 2 * WORK_ROWS + 1
-ALL_WORK_ROWS = SPARE + 1
+ALERT = 8
 
 
 @kernel
@@ -70,12 +65,24 @@ def advance(
             stream.heard, stream.settled = now, True
             result.stream, result.seq, result.ts = key[i], stream.count, ts[i]
             result.log_likelihood = result.p_value = result.anomaly_score = math.nan
-            local = local_time(feed, constants, ts[i])
-            steps = tick(stream, feed, ts[i], local, int(flags[i]))
-            result.status = TOO_LATE if steps == LATE_STEP else _status(stream, feed, values[i])
+            local, before = local_time(stream, feed, constants, ts[i]), stream.clock
+            steps, revises = tick(stream, feed, ts[i], local, int(flags[i])), flags[i] & REVISION
+            result.status = _status(stream, feed, values[i], steps, revises != 0)
+            if now != NO_TIME and result.status != MISSING:
+                hear(stream, now, ts[i] - before if flags[i] & STAMPED and before != NO_TIME else 0)
+                incident.resolved, stream.open = stream.open & SILENCE, stream.open & ~SILENCE
+            held = latest_values[key[i]]
             if steps != LATE_STEP and len(predictor):
-                clock, previous = seconds(ts[i], local), latest_values[key[i]]
-                _follow(
+                if revises and ts[i] == before:
+                    steps = stream.last_steps
+                    copy(state[len(state) // 2 :], state)
+                else:
+                    if feed.hold and steps > 1:
+                        steps = hold(predictor, state, steps, held, work)
+                    if feed.revisions:
+                        copy(state[: len(state) // 2], state[len(state) // 2 :])
+                clock, alerting, stream.last_steps = seconds(ts[i], local), mode & ALERT != 0, steps
+                follow(
                     stream,
                     feed,
                     result,
@@ -85,13 +92,16 @@ def advance(
                     steps,
                     clock,
                     values[i],
-                    previous,
+                    held,
                     work,
+                    alerting,
                 )
             result.alert = incident.opened != 0
             if steps != LATE_STEP:
                 latest[key[i]] = result
-                copy(values[i], latest_values[key[i]])
+                for c in range(len(values[i])):  # a limit stands until another comes
+                    if c < feed.columns or not math.isnan(values[i, c]):
+                        held[c] = values[i, c]
         else:
             results[i] = latest[key[i]]
         result.feed, result.model, result.state = stream.feed, stream.model, NONE
@@ -121,82 +131,20 @@ def _blocks(arena: Floats, stream: Row) -> tuple[Floats, Floats]:
 
 
 @inner
-def _status(stream: Row, feed: Row, values: Floats) -> int:
+def _status(stream: Row, feed: Row, values: Floats, steps: int, revises: bool) -> int:
+    if steps == LATE_STEP:
+        return REVISED_EARLIER if revises else TOO_LATE
     for d in range(feed.features):
         if not math.isnan(values[d]):
             stream.numeric |= not stream.symbolic
-            return WARMING_UP if stream.model == NONE else OK
-    return MISSING
-
-
-@inner
-def _follow(
-    stream: Row,
-    feed: Row,
-    result: Row,
-    incident: Row,
-    predictor: Floats,
-    state: Floats,
-    steps: int,
-    clock: float,
-    values: Floats,
-    previous: Floats,
-    work: Floats,
-) -> None:
-    """Predict, judge the observation against the prediction, then update."""
-    _, keys, regime, dynamics = predictor_parts(predictor)
-    regime_state, dynamics_state, _ = stream_parts(predictor, state)
-    reading = work[READING, : len(values)]
-    fits = _translate(values, keys, reading)
-    leads = int(predictor[DYNAMICS_LEADS])
-    for which in range(2 if len(dynamics) else 1):
-        model, own = (dynamics, dynamics_state) if which else (regime, regime_state)
-        room = work[which * WORK_ROWS : (which + 1) * WORK_ROWS]
-        transit(model, own, steps, room)
-        load(model, own, reading, clock, room)
-        if which == leads and result.status == OK:
-            result.p_value, incident.feature = judge(model, own, room)
-            if not math.isnan(result.p_value) or not fits:
-                track(stream, result, model, own, keys, values, previous, room)
-                if result.p_value < 1e-3:
-                    expected_range(incident, model, own, room)
-        log_likelihood = observe(model, own, clock, PATIENCE, room)
-        if which == leads and not math.isnan(result.p_value):
-            result.log_likelihood = log_likelihood
-        if log_likelihood == -math.inf:
-            fits = fits and which != leads
-            hurry(stream, feed)
-    if not fits:
-        result.status, result.log_likelihood, result.p_value = IMPOSSIBLE, math.nan, 0.0
-        hurry(stream, feed)
-    if not math.isnan(result.p_value):
-        watch(stream, result, incident)
-        if stream.misses > 0.4:
-            hurry(stream, feed)
-
-
-@inner
-def _translate(values: Floats, keys: Floats, reading: Floats) -> bool:
-    """Give a categorical model its symbol's position. False if a numeric model is sent a symbol."""
-    copy(values, reading)
-    if math.isnan(values[0]):
-        return True
-    if len(keys):
-        reading[0] = UNKNOWN
-        for position in range(len(keys)):
-            if keys[position] == values[0]:
-                reading[0] = position
-                break
-    elif values[0] >= SYMBOL_FLOOR:
-        reading[0] = math.nan
-        return False
-    return True
+            return REVISED if revises else WARMING_UP if stream.model == NONE else OK
+    return REVISED if revises else MISSING
 
 
 @inner
 def _report(predictor: Floats, state: Floats, levels: Floats, out: Floats, work: Floats) -> int:
     """Write the belief, the next belief and the forecast, and return the likeliest state."""
-    _, _, regime, dynamics = predictor_parts(predictor)
+    _, regime, dynamics = predictor_parts(predictor)
     regime_state, dynamics_state, _ = stream_parts(predictor, state)
     belief = state_parts(regime, regime_state)[0]
     states = len(belief)
@@ -204,7 +152,7 @@ def _report(predictor: Floats, state: Floats, levels: Floats, out: Floats, work:
     model, own, weights = regime, regime_state, out[states : 2 * states]
     next_belief(model, own, weights)
     if predictor[DYNAMICS_LEADS]:
-        model, own, weights = dynamics, dynamics_state, work[SPARE, : int(dynamics[STATES])]
+        model, own, weights = dynamics, dynamics_state, work[PREDICTED, : int(dynamics[STATES])]
         next_belief(model, own, weights)
     summarise(model, own, weights, levels, out[2 * states :], work)
     likeliest = 0

@@ -2,24 +2,38 @@
 
 import math
 
-from streamhmm.engine.observations import NO_TIME, STAMPED
+from streamhmm.engine.observations import IMPORTED, NO_TIME, REVISION, STAMPED
 from streamhmm.engine.tables import Row, Table
 from streamhmm.hmm.compiled import Floats, Ints, inner, kernel
 
 LATE_STEP = -1
+LONGEST_GAP = 1000  # steps that are taken one by one; a chain has forgotten its state by then
 DAY = 86_400_000_000
+DATES_TO_BELIEVE = 3
 LATES_TO_BELIEVE = 5  # in a row and in order; it is then our clock that was wrong
 
 
 @inner
-def local_time(feed: Row, constants: Floats, ts: int) -> int:
-    """The wall-clock time in the feed's zone."""
+def local_time(stream: Row, feed: Row, constants: Floats, ts: int) -> int:
+    """The wall-clock time in the feed's zone.
+
+    Once a stream has been timed by dates, as imported history often is, a time of day counts as
+    its date, and so stays on the right step and weekday.
+    """
     changes = (feed.zone[1] - feed.zone[0]) // 2
     low, high = feed.zone[0], feed.zone[0] + changes
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if constants[middle] <= ts else (low, middle)
-    return ts + int(constants[low + changes])
+    local = ts + int(constants[low + changes])
+    if ts > stream.clock:
+        frequent = ts - stream.clock < DAY // 4 and feed.interval < DAY
+        if local % DAY == 0:
+            stream.dates = min(stream.dates + 1, DATES_TO_BELIEVE)
+        elif frequent or stream.dates < DATES_TO_BELIEVE:
+            stream.dates = 0
+    dated = stream.dates == DATES_TO_BELIEVE and not 0 < feed.interval < DAY
+    return (local + DAY // 144) // DAY * DAY if dated else local  # ten minutes early is on time
 
 
 @inner
@@ -28,6 +42,8 @@ def tick(stream: Row, feed: Row, ts: int, local: int, flags: int) -> int:
     if ts == NO_TIME:
         return 1
     afresh = stream.clock == NO_TIME
+    if ts < stream.clock and flags & (REVISION | IMPORTED):
+        return LATE_STEP
     if ts < stream.clock and flags & STAMPED:
         stream.lates = stream.lates + 1 if stream.lates and ts >= stream.late_clock else 1
         stream.late_clock = ts
@@ -63,5 +79,5 @@ def count_steps(
 ) -> None:
     """For one stream's observations in time order: the steps before each, and its clock."""
     for i in range(len(ts)):
-        local = local_time(feeds[0], constants, ts[i])
-        steps[i], clock[i] = tick(streams[0], feeds[0], ts[i], local, i * 0), seconds(ts[i], local)
+        local = local_time(streams[0], feeds[0], constants, ts[i])
+        steps[i], clock[i] = tick(streams[0], feeds[0], ts[i], local, 0), seconds(ts[i], local)

@@ -1,5 +1,7 @@
 """Giving an engine its feeds, at first or after the configuration was edited."""
 
+import math
+
 from streamhmm.engine import schedule
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
@@ -48,6 +50,9 @@ def configure(engine: Engine, feeds: list[Feed], now: int) -> None:
         stream["feed"] = heirs[old]
         if heirs[old] == NONE:
             continue  # it waits, with its history, for a message that some feed takes
+        if feeds[heirs[old]].columns != old_feeds[old].columns:
+            same = feeds[heirs[old]].modelled == old_feeds[old].modelled
+            state.latest_values[row, len(old_feeds[old].modelled) * same :] = math.nan
         if not kept[old]:
             engine.join(row, heirs[old])
         elif (

@@ -3,15 +3,17 @@
 import numpy as np
 
 from streamhmm.engine import outlook, schedule
-from streamhmm.engine.advance import OBSERVE, REPORT, STOP_AT_REFIT
+from streamhmm.engine.advance import ALERT, OBSERVE, REPORT, STOP_AT_REFIT
+from streamhmm.engine.alerts import timers
 from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.alerts.rules import check_rules
 from streamhmm.engine.alerts.wording import announce
-from streamhmm.engine.entries import Entry, Expired, Observed, Refitted
+from streamhmm.engine.entries import Entry, Expired, Observed, Refitted, Resumed, Ticked
 from streamhmm.engine.history import Archive, History, with_archived
 from streamhmm.engine.observations import NO_TIME, Observations
 from streamhmm.engine.results import Results
 from streamhmm.engine.state import State
-from streamhmm.engine.tables import INCIDENT, NEVER, RESULT
+from streamhmm.engine.tables import INCIDENT, NEVER, RESULT, TOO_LATE
 from streamhmm.hmm.compiled import Ints
 
 
@@ -26,10 +28,14 @@ class Engine:
     def apply(self, entry: Entry, now: int, report: bool = True) -> Results:
         """Fold one entry into the state."""
         if isinstance(entry, Observed):
-            return self.step(self.introduce(entry), now, report)
+            return self.step(self.introduce(entry), now, report, alert=not entry.quiet)
         results = self.current(np.empty(0, dtype=np.int64))
         if isinstance(entry, Refitted):
             self._swap(entry)
+        elif isinstance(entry, Ticked):
+            results.alerts = timers.tick(self.state, now)
+        elif isinstance(entry, Resumed):
+            timers.resume(self.state, now)
         else:
             results.alerts = self._expire(entry, now)
         return results
@@ -49,13 +55,19 @@ class Engine:
         return Observations.from_bytes(entry.observations, state.width)
 
     def step(
-        self, batch: Observations, now: int, report: bool = True, stop_at_refit: bool = False
+        self,
+        batch: Observations,
+        now: int,
+        report: bool = True,
+        stop_at_refit: bool = False,
+        alert: bool = True,
     ) -> Results:
         """Predict, then update, for each observation.
 
         Without `report`, the results lack beliefs and forecasts; `current` can give the newest.
         """
-        results = self._run(batch, OBSERVE | REPORT * report | STOP_AT_REFIT * stop_at_refit, now)
+        mode = OBSERVE | REPORT * report | STOP_AT_REFIT * stop_at_refit | ALERT * alert
+        results = self._run(batch, mode, now)
         taken = batch if len(results) == len(batch) else batch[: len(results)]
         self.history.logs[-1].append(taken, results.rows, len(self.state.names))
         return results
@@ -93,20 +105,32 @@ class Engine:
         )
         done = 0
         while done < size and not results.refit_due:
+            start = done
             done, results.refit_due = state.advance(
-                done, mode, now, batch, (rows, incidents, numbers)
+                start, mode, now, batch, (rows, incidents, numbers)
             )
-            if mode & REPORT and state.feed_rows[rows[done - 1]["feed"]]["looks_ahead"]:
-                outlook.add_steps_ahead(state, results, done - 1)
+            eventful = incidents["opened"][start:done] | incidents["resolved"][start:done]
+            for i in (start + np.flatnonzero(eventful)).tolist():
+                results.alerts += announce(state.alerts, results, i, incidents[i])
+            if state.feed_rows[rows[done - 1]["feed"]]["looks_ahead"]:
+                self._look_ahead(results, done - 1, mode, now)
         if done < size:
             results.rows, results.values, results.numbers = (
                 rows[:done],
                 batch.values[:done],
                 numbers[:done],
             )
-        for i in np.flatnonzero(incidents["opened"][:done] | incidents["resolved"][:done]).tolist():
-            results.alerts += announce(state.alerts, results, i, incidents[i])
         return results
+
+    def _look_ahead(self, results: Results, i: int, mode: int, now: int) -> None:
+        state, result = self.state, results.rows[i]
+        if mode & ALERT and result["status"] < TOO_LATE:
+            alerts = check_rules(state, int(result["stream"]), now)
+            results.alerts += alerts
+            if any(alert.status == "firing" for alert in alerts):
+                result["alert"] = state.latest[result["stream"]]["alert"] = True
+        if mode & REPORT:
+            outlook.add_outlook(state, results, i)
 
     def _swap(self, entry: Refitted) -> None:
         state, feed = self.state, self.state.feeds[entry.feed]
@@ -137,6 +161,7 @@ class Engine:
             for name, kind in list(state.alerts.open)
             if name in gone
         ]
+        state.alerts.spells = {k: s for k, s in state.alerts.spells.items() if k[0] not in gone}
         for name, row in gone.items():
             self.history.logs[-1].forget(row)
             self.expired.append(name)

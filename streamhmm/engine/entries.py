@@ -24,6 +24,7 @@ class Observed(Struct, tag="observed", omit_defaults=True):
     joined: list[tuple[int, str, int]] = []  # row, name and feed
     symbols: list[tuple[int, float, str]] = []  # stream, key and spelling
     turned_symbolic: list[int] = []
+    quiet: bool = False  # they are past history, which opens no alert
 
 
 class Refitted(Struct, tag="refitted", omit_defaults=True):
@@ -45,4 +46,12 @@ class Expired(Struct, tag="expired"):
     streams: list[int]
 
 
-Entry = Observed | Refitted | Expired
+class Ticked(Struct, tag="ticked"):
+    """Time has passed, with the worker listening, so that alerts which wait on it are due."""
+
+
+class Resumed(Struct, tag="resumed"):
+    """The worker is listening again."""
+
+
+Entry = Observed | Refitted | Expired | Ticked | Resumed

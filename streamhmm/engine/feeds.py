@@ -9,14 +9,16 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from streamhmm.engine.alerts.silence import AUTOMATIC
 from streamhmm.engine.observations import NO_TIME, reading_of
 from streamhmm.engine.predictor import Predictor
-from streamhmm.engine.settings import FeedSettings, RefitSettings
+from streamhmm.engine.settings import FeedSettings, ForecastSettings, RefitSettings, Rule
 from streamhmm.engine.tables import FEED, NONE, Table
 from streamhmm.hmm.compiled import Floats
 from streamhmm.hmm.model import HMM
 
 MICROSECOND = timedelta(microseconds=1)
+ALERT_LINES = {"off": np.inf, "low": 1.6, "medium": 1.0, "high": 0.8}
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Feed:
     model: HMM | None = None
 
     def __post_init__(self) -> None:
+        self._check_limits_and_rules()
         if self.model is None:
             return
         wanted, value = self.model.emission.feature_names, self.settings.value
@@ -37,6 +40,24 @@ class Feed:
             raise ValueError(
                 f"the model takes {len(inputs)} inputs, not {len(self.settings.inputs)}"
             )
+
+    def _check_limits_and_rules(self) -> None:
+        forecast = self.settings.forecast
+        if (forecast.above, forecast.below) != (None, None) and (self.features or self.symbolic):
+            raise ValueError("`forecast.above` and `below` need a single numeric value")
+        for rule in self.settings.alerts.rules:
+            if rule.state is not None:
+                if self.model and rule.state not in self.model.states:
+                    raise ValueError(
+                        f"rule {rule.name!r}: the states are {', '.join(self.model.states)}"
+                    )
+            elif self.symbolic:
+                raise ValueError(f"rule {rule.name!r}: symbols cannot pass a limit")
+            elif rule.feature not in (self.features or (None,)):
+                features = ", ".join(self.features)
+                raise ValueError(
+                    f"rule {rule.name!r}: `feature` is for vectors, and one of theirs ({features})"
+                )
 
     @classmethod
     def load(cls, settings: FeedSettings) -> "Feed":
@@ -64,7 +85,22 @@ class Feed:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """What an observation holds. History is kept under these names."""
+        return self.modelled + self.limits
+
+    @cached_property
+    def modelled(self) -> tuple[str, ...]:
+        """The columns that models read."""
         return (self.features or ("value",)) + self.inputs
+
+    @cached_property
+    def limits(self) -> tuple[str, ...]:
+        """The expressions for limits that come in the payload."""
+        asking: tuple[ForecastSettings | Rule, ...] = (
+            self.settings.forecast,
+            *self.settings.alerts.rules,
+        )
+        given = [limit for own in asking for limit in (own.above, own.below)]
+        return tuple(dict.fromkeys(limit for limit in given if isinstance(limit, str)))
 
     @cached_property
     def level_names(self) -> tuple[str, ...]:
@@ -83,6 +119,10 @@ class Feed:
         if family is None:
             return False if self.features else None
         return family == "categorical"
+
+    def with_room(self, state: Floats) -> Floats:
+        """A stream's block: its state and, where readings are revised, that of a step before."""
+        return np.tile(state, 2) if self.settings.revisions else state
 
     def suffix(self, rank: int) -> str:
         """What it adds to a topic to name a stream, when `rank` earlier feeds match that topic."""
@@ -106,7 +146,7 @@ class Feed:
     def modelling(self) -> tuple[Any, ...]:
         """All that decides which model its streams run. When that changes, they start afresh."""
         given = self.predictor and (self.predictor.stored.document, self.settings.refit is None)
-        return given, self.settings.learn, self.columns
+        return given, self.settings.learn, self.modelled, self.settings.revisions
 
 
 def feed_table(feeds: list[Feed]) -> tuple[Table, Floats]:
@@ -117,7 +157,21 @@ def feed_table(feeds: list[Feed]) -> tuple[Table, Floats]:
         row["model"], row["not_before"] = NONE, NO_TIME
         row["features"], row["shared"] = max(len(feed.features), 1), feed.shared
         row["refits"] = settings.refit is not None
-        row["looks_ahead"] = settings.forecast.steps > 1
+        row["columns"], row["given"], row["hold"] = (
+            len(feed.modelled),
+            bool(feed.model),
+            settings.hold,
+        )
+        row["revisions"] = settings.revisions
+        forecast, alerts = settings.forecast, settings.alerts
+        limited = (forecast.above, forecast.below) != (None, None)
+        row["looks_ahead"] = forecast.steps > 1 or limited or bool(alerts.rules)
+        row["alert_line"] = ALERT_LINES[alerts.sensitivity]
+        if isinstance(alerts.silence, timedelta):
+            row["silence"] = alerts.silence // MICROSECOND
+        else:
+            quiet = "off" in (alerts.silence, alerts.sensitivity) or settings.hold
+            row["silence"] = NONE if quiet else AUTOMATIC
         row["interval"] = settings.interval // MICROSECOND if settings.interval else 0
         for name, values in (
             ("levels", settings.forecast.quantiles),

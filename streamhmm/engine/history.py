@@ -124,7 +124,7 @@ def _append(
         links[row, 0], links[row, 1] = result.stream, newest[result.stream] - 1
         newest[result.stream] = row + 1
         seq[row], ts[row] = result.seq, result.ts
-        flags[row] = given_flags[i] | (LATE if result.status == TOO_LATE else 0)
+        flags[row] = given_flags[i] | (LATE if result.status >= TOO_LATE else 0)
         copy(given_values[i], values[row])
 
 

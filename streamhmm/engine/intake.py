@@ -8,16 +8,17 @@ import numpy as np
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Observed
 from streamhmm.engine.observations import (
+    IMPORTED,
     NO_TIME,
     STAMPED,
     SYMBOL_FLOOR,
-    Bytes,
     Observations,
     Readings,
 )
+from streamhmm.engine.repeats import Repeats
 from streamhmm.engine.settings import Limits
-from streamhmm.engine.tables import NONE, Table, grown
-from streamhmm.hmm.compiled import Flags, Ints, kernel
+from streamhmm.engine.tables import NONE
+from streamhmm.hmm.compiled import Flags, Ints
 
 WORDS_TO_BELIEVE = 20  # in a row, before a stream that learns is no longer taken for numeric
 
@@ -43,25 +44,28 @@ class Admission:
 
 class Intake:
     def __init__(self, engine: Engine, limits: Limits) -> None:
-        self._engine, self._state, self._limits = engine, engine.state, limits
+        self._state, self._limits = engine.state, limits
         self._words: dict[int, tuple[int, int]] = {}  # stream: its `seq` then, and words since
-        self._newest = np.empty(0, dtype=np.int64)
+        self._repeats = Repeats(engine)
 
-    def admit(self, readings: Readings, now: int) -> Admission:
+    def admit(self, readings: Readings, now: int, is_past: bool = False) -> Admission:
         """`now` is the time of readings that have none of their own."""
-        admission = Admission(Observed(b""), np.ones(len(readings.ts), dtype=np.bool_))
+        admission = Admission(
+            Observed(b"", quiet=is_past), np.ones(len(readings.ts), dtype=np.bool_)
+        )
         if readings.symbols:
             self._refuse_words_to_numeric_feeds(readings, admission)
         stamped = readings.ts != NO_TIME
         batch = Observations(
             self._find_streams(readings, admission),
             np.where(stamped, readings.ts, now),
-            stamped.view(np.uint8),
+            stamped * np.uint8(STAMPED | IMPORTED * is_past),
             readings.values,
         )
         if readings.symbols:
             self._check_symbols(batch, readings, admission)
-        self._drop_repeats(batch, admission)
+        joining = {row: feed for row, _, feed in admission.entry.joined}
+        admission.repeats = self._repeats.drop(batch, admission.kept, joining)
         whole = not admission.repeats and not admission.refusals
         admission.entry.observations = (batch if whole else batch[admission.kept]).to_bytes()
         return admission
@@ -164,58 +168,6 @@ class Intake:
         self._words[stream] = seq, words + 1 if seq_then == seq else 1
         return self._words[stream][1]
 
-    def _drop_repeats(self, batch: Observations, admission: Admission) -> None:
-        """Drop readings with the publisher's time and the value of one that is already held."""
-        state, suspects = self._state, np.empty(len(batch), dtype=np.bool_)
-        self._newest = grown(self._newest, len(state.streams))
-        if not _find_suspects(
-            state.streams, batch.key, batch.ts, batch.flags, admission.kept, self._newest, suspects
-        ):
-            return
-        rows = np.flatnonzero(
-            admission.kept & (batch.flags & STAMPED > 0) & np.isin(batch.key, batch.key[suspects])
-        )
-        rows = rows[np.argsort(batch.key[rows], kind="stable")]
-        for own in np.split(rows, np.flatnonzero(np.diff(batch.key[rows])) + 1):
-            stream, times = int(batch.key[own[0]]), batch.ts[own[suspects[own]]]
-            own = own[np.isin(batch.ts[own], times)]
-            held, width = set(), state.width
-            if state.streams["count"][stream] and state.streams["feed"][stream] != NONE:
-                past = self._engine.past(stream, since=int(times.min()))
-                width = past.values.shape[1]
-                held = set(
-                    _fingerprints(past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width)
-                )
-            for row, fingerprint in zip(
-                own.tolist(), _fingerprints(batch[own], width), strict=True
-            ):
-                if fingerprint in held:
-                    admission.kept[row] = False
-                    admission.repeats += 1
-                held.add(fingerprint)
-
 
 def _not_a_number(word: str) -> tuple[str, str]:
     return "not_a_number", f"expected a number, not {word!r}"
-
-
-def _fingerprints(rows: Observations, width: int) -> list[tuple[float, ...]]:
-    values = np.nan_to_num(rows.values[:, :width], nan=-SYMBOL_FLOOR).tolist()
-    return [(ts, *value) for ts, value in zip(rows.ts.tolist(), values, strict=True)]
-
-
-@kernel
-def _find_suspects(
-    streams: Table, key: Ints, ts: Ints, flags: Bytes, kept: Flags, newest: Ints, suspects: Flags
-) -> bool:
-    """Mark the stamped readings that are no newer than an earlier one of their stream."""
-    for i in range(len(key)):
-        if kept[i]:
-            newest[key[i]] = streams[key[i]].clock if streams[key[i]].count else NO_TIME
-    found = False
-    for i in range(len(key)):
-        suspects[i] = kept[i] and flags[i] & STAMPED != 0 and ts[i] <= newest[key[i]]
-        if kept[i]:
-            newest[key[i]] = max(newest[key[i]], ts[i])
-        found |= suspects[i]
-    return found

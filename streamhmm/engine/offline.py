@@ -10,11 +10,13 @@ from streamhmm.engine.results import Results
 CHUNK = 1 << 16
 
 
-def run_through(engine: Engine, batch: Observations, report: bool = True) -> Iterator[Results]:
+def run_through(
+    engine: Engine, batch: Observations, report: bool = True, arrival: int = NO_TIME
+) -> Iterator[Results]:
     """The batch's results, in pieces. The data's own times stand in for the wall clock."""
     done = 0
     while done < len(batch):
-        results = engine.step(batch[done : done + CHUNK], NO_TIME, report, stop_at_refit=True)
+        results = engine.step(batch[done : done + CHUNK], arrival, report, stop_at_refit=True)
         done += len(results)
         yield results
         if results.refit_due:

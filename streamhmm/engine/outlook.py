@@ -1,5 +1,6 @@
 """Forecasts beyond the next observation, from a stream's state as it is now."""
 
+import math
 import zlib
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,11 +11,12 @@ from streamhmm.engine.clock import DAY
 from streamhmm.engine.feeds import MICROSECOND, Feed
 from streamhmm.engine.observations import NO_TIME
 from streamhmm.engine.predictor import DYNAMICS_LEADS, running_models
-from streamhmm.engine.results import Results
+from streamhmm.engine.results import Outlook, Results
 from streamhmm.engine.state import State
 from streamhmm.engine.tables import NONE
 from streamhmm.hmm.compiled import Floats
 from streamhmm.hmm.forecast import Forecast
+from streamhmm.hmm.packed import STATES
 from streamhmm.hmm.regressors import step_seconds
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -28,22 +30,39 @@ def forecast(state: State, row: int, steps: int) -> Forecast:
     return Forecast(*running_models(predictor, own)[int(predictor[DYNAMICS_LEADS])], steps, seed)
 
 
-def steps_ahead(state: State, row: int, steps: int) -> tuple[list[int], Floats]:
-    """Each step's time, and its regime belief followed by its forecast."""
+def steps_ahead(state: State, row: int, steps: int) -> Outlook:
     stream, models = state.streams[row], running_models(*_blocks(state, row))
-    feed = state.feeds[stream["feed"]]
-    beliefs = Forecast(*models[0], steps).belief
-    summary = forecast(state, row, steps).summary(feed.settings.forecast.quantiles)
-    learned = timedelta(seconds=step_seconds(models[-1][0]))
+    feed, ahead = state.feeds[stream["feed"]], forecast(state, row, steps)
+    wanted, learned = feed.settings.forecast, timedelta(seconds=step_seconds(models[-1][0]))
+    numbers = np.hstack([Forecast(*models[0], steps).belief, ahead.summary(wanted.quantiles)])
+    passing = {}
+    for side, given in (("above", wanted.above), ("below", wanted.below)):
+        if given is not None:
+            limit = math.nan if stream["symbolic"] else limit_of(state, row, given)
+            known = not math.isnan(limit)
+            passing[side] = getattr(ahead, side)(limit).tolist() if known else [math.nan] * steps
     times = _times(feed, int(stream["clock"]), feed.settings.interval or learned, steps)
-    return times, np.hstack([beliefs, summary])
+    return Outlook(times, numbers.tolist(), passing)
 
 
-def add_steps_ahead(state: State, results: Results, i: int) -> None:
+def belief(state: State, row: int) -> Floats:
+    model, own = running_models(*_blocks(state, row))[0]
+    return own[1 : 1 + int(model[STATES])]
+
+
+def limit_of(state: State, row: int, given: float | str | None) -> float:
+    """A fixed limit, or the last that the stream sent; NaN if there is none."""
+    if not isinstance(given, str):
+        return math.nan if given is None else given
+    feed = state.feeds[state.streams[row]["feed"]]
+    return float(state.latest_values[row, len(feed.modelled) + feed.limits.index(given)])
+
+
+def add_outlook(state: State, results: Results, i: int) -> None:
     result = results.rows[i]
-    steps = state.feeds[result["feed"]].settings.forecast.steps
-    if steps > 1 and result["model"] != NONE:
-        results.ahead[i] = steps_ahead(state, int(result["stream"]), steps)
+    wanted = state.feeds[result["feed"]].settings.forecast
+    if result["model"] != NONE and (wanted.steps, wanted.above, wanted.below) != (1, None, None):
+        results.ahead[i] = steps_ahead(state, int(result["stream"]), wanted.steps)
 
 
 def _blocks(state: State, row: int) -> tuple[Floats, Floats]:

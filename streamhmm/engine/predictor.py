@@ -1,6 +1,6 @@
 """What a stream runs: a regime model for its state and, if learned, a dynamics model to forecast.
 
-packed:  header | each feature's unit | symbol keys | regime model | dynamics model
+packed:  header | symbol keys | regime model | dynamics model
 state:   regime state | dynamics state | the alert detector's memory
 """
 
@@ -12,7 +12,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamhmm.engine.alerts.detector import DETECTOR_SIZE
+from streamhmm.engine.alerts.detector import detector_size
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.observations import reading_of
 from streamhmm.hmm.compiled import Floats, inner
@@ -20,9 +20,7 @@ from streamhmm.hmm.model import HMM
 from streamhmm.hmm.packed import work_size
 
 # The header: where each part ends, whether the dynamics model forecasts, and room needed in `work`.
-UNITS_END, KEYS_END, REGIME_END, REGIME_STATE_END, STATE_END, DYNAMICS_LEADS, WORK, HEADER = range(
-    8
-)
+KEYS_END, REGIME_END, REGIME_STATE_END, STATE_END, DYNAMICS_LEADS, WORK, HEADER = range(7)
 
 
 @dataclass(frozen=True)
@@ -30,14 +28,13 @@ class Predictor:
     regime: HMM
     dynamics: HMM | None = None
     dynamics_leads: bool = False  # whether it gives the forecast, likelihood and p-value
-    units: tuple[float, ...] = ()  # each feature's overall spread, where it was learned
 
     @classmethod
     def from_document(cls, document: bytes) -> Self:
         fields = msgspec.json.decode(document)
         dynamics = fields["dynamics"] and HMM.from_dict(fields["dynamics"])
         regime = HMM.from_dict(fields["regime"])
-        return cls(regime, dynamics, fields["dynamics_leads"], tuple(fields["units"]))
+        return cls(regime, dynamics, fields["dynamics_leads"])
 
     @property
     def models(self) -> list[HMM]:
@@ -50,7 +47,6 @@ class Predictor:
                 "regime": self.regime.to_dict(),
                 "dynamics": self.dynamics and self.dynamics.to_dict(),
                 "dynamics_leads": self.dynamics_leads,
-                "units": self.units,
             }
         )
         version = hashlib.blake2b(document, digest_size=3).hexdigest()
@@ -61,30 +57,23 @@ class Predictor:
     def packed(self) -> Floats:
         keys = [reading_of(symbol) for symbol in self.regime.emission.symbol_names]
         models = [model.packed for model in self.models]
-        ends = HEADER + np.cumsum([len(self.units), len(keys), len(models[0])])
+        ends = HEADER + np.cumsum([len(keys), len(models[0])])
         states = [len(model.first_state()) for model in self.models]
         header = [*ends, states[0], sum(states), self.dynamics_leads, max(map(work_size, models))]
-        return np.concatenate([header, self.units, keys, *models])
+        return np.concatenate([header, keys, *models])
 
     def first_state(self) -> Floats:
         states = [model.first_state() for model in self.models]
-        return np.concatenate([*states, np.zeros(DETECTOR_SIZE)])
+        emission = self.regime.emission
+        numbers = 0 if emission.symbol_names else max(len(emission.feature_names), 1)
+        return np.concatenate([*states, np.zeros(detector_size(numbers, len(states) > 1))])
 
 
 @inner
-def predictor_parts(predictor: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Units, symbol keys, the regime model, and the dynamics model, which may be empty."""
-    units, keys, regime = (
-        int(predictor[UNITS_END]),
-        int(predictor[KEYS_END]),
-        int(predictor[REGIME_END]),
-    )
-    return (
-        predictor[HEADER:units],
-        predictor[units:keys],
-        predictor[keys:regime],
-        predictor[regime:],
-    )
+def predictor_parts(predictor: Floats) -> tuple[Floats, Floats, Floats]:
+    """The symbol keys, the regime model, and the dynamics model, which may be empty."""
+    keys, regime = int(predictor[KEYS_END]), int(predictor[REGIME_END])
+    return predictor[HEADER:keys], predictor[keys:regime], predictor[regime:]
 
 
 @inner
@@ -96,6 +85,6 @@ def stream_parts(predictor: Floats, state: Floats) -> tuple[Floats, Floats, Floa
 
 def running_models(predictor: Floats, state: Floats) -> list[tuple[Floats, Floats]]:
     """For Python: the packed regime model and any dynamics model, each with its state."""
-    _, keys, regime, split, end = map(int, predictor[:DYNAMICS_LEADS])
+    keys, regime, split, end = map(int, predictor[:DYNAMICS_LEADS])
     pairs = [(predictor[keys:regime], state[:split]), (predictor[regime:], state[split:end])]
     return pairs if end > split else pairs[:1]

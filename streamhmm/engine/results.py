@@ -11,6 +11,15 @@ from streamhmm.hmm.compiled import Floats
 
 
 @dataclass
+class Outlook:
+    """For each step ahead."""
+
+    times: list[int]
+    numbers: list[list[float]]  # its belief, and then its forecast
+    passing: dict[str, list[float]]  # the probability of having gone "above" or "below" the limit
+
+
+@dataclass
 class Results:
     """A row for each observation. Read it before the engine next changes: the names are shared."""
 
@@ -23,8 +32,7 @@ class Results:
     feeds: Sequence[Feed]
     models: Mapping[int, StoredModel]
     symbols: Mapping[float, str]
-    # For a row that forecasts several steps: their times, and each one's belief and forecast.
-    ahead: dict[int, tuple[list[int], Floats]] = field(default_factory=dict)
+    ahead: dict[int, Outlook] = field(default_factory=dict)  # by row, where its feed asks
     alerts: list[Alert] = field(default_factory=list)
     refit_due: bool = False  # the step stopped after these rows for that reason
 

@@ -3,11 +3,12 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from streamhmm.engine.alerts.detector import KINDS
 from streamhmm.hmm.documents import Section
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.emissions.families import family_named
@@ -55,6 +56,7 @@ StepsOrDuration = Annotated[
     BeforeValidator(_steps_or_duration),
 ]
 Probability = Annotated[float, Field(gt=0, lt=1)]
+Limit = Annotated[float | str, Field(union_mode="left_to_right")]  # a number, or where to find one
 
 
 class RefitSettings(Section):
@@ -75,10 +77,48 @@ class LearnSettings(Section):
 class ForecastSettings(Section):
     quantiles: tuple[Probability, ...] = Field(default=(0.05, 0.5, 0.95), max_length=99)
     steps: int = Field(default=1, ge=1, le=1000)
+    above: Limit | None = None  # adds the probability of having gone above it by each step
+    below: Limit | None = None
+
+
+class Rule(Section):
+    name: str = Field(min_length=1, max_length=100)
+    state: str | None = None
+    lasting: Duration | None = Field(default=None, alias="for")
+    above: Limit | None = None
+    below: Limit | None = None
+    feature: str | None = None  # of a vector
+    within: int = Field(default=1, ge=1, le=1000)  # steps
+    probability: Probability | None = None  # that opens it; one half by default
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if [self.state, self.above, self.below].count(None) != 2:
+            raise ValueError("a rule needs exactly one of `state`, `above` and `below`")
+        if self.state is None and self.lasting:
+            raise ValueError("`for` goes with `state`; a limit takes `within`")
+        if self.state is not None and (self.within > 1 or self.feature):
+            raise ValueError("`within` and `feature` go with a limit; a state takes `for`")
+        return self
 
 
 class AlertSettings(Section):
-    pass
+    sensitivity: Literal["off", "low", "medium", "high"] = "medium"
+    silence: Literal["auto", "off"] | Duration = "auto"
+    rules: tuple[Rule, ...] = Field(default=(), max_length=32)
+
+    @field_validator("sensitivity", "silence", mode="before")
+    @classmethod
+    def _switch(cls, given: Any) -> Any:
+        return "off" if given in (False, "false") else given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [*KINDS, *(rule.name for rule in self.rules)]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"the name {name!r} is taken; each rule needs its own")
+        return self
 
 
 class FeedSettings(Section):
@@ -91,6 +131,8 @@ class FeedSettings(Section):
     time: str | None = None
     stream: str | None = None
     interval: Duration | None = None
+    hold: bool = False
+    revisions: bool = False
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     model: Path | None = None
     learn: LearnSettings = LearnSettings()
@@ -115,6 +157,8 @@ class FeedSettings(Section):
     def _check(self) -> Self:
         if self.model and self.learn != LearnSettings():
             raise ValueError("`learn` is for feeds without a `model`")
+        if self.hold and not self.interval:
+            raise ValueError("`hold` needs an `interval`, at which the last value counts again")
         if isinstance(self.value, tuple) and len(set(self.value)) < len(self.value):
             raise ValueError("`value` lists a field twice")
         return self

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamhmm.engine.advance import ALL_WORK_ROWS, advance
-from streamhmm.engine.alerts.book import Alert, AlertBook
+from streamhmm.engine.advance import advance
+from streamhmm.engine.alerts.book import Alert, AlertBook, Spell
 from streamhmm.engine.arena import Arena
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed, feed_table
+from streamhmm.engine.following import ALL_WORK_ROWS
 from streamhmm.engine.observations import Observations
 from streamhmm.engine.predictor import WORK, Predictor
 from streamhmm.engine.settings import FeedSettings
@@ -31,6 +32,7 @@ class Catalogue(msgspec.Struct):
     models: dict[int, StoredModel]
     free: dict[int, list[int]]
     alerts: list[Alert]
+    spells: list[Spell] = []
 
 
 Snapshot = tuple[Catalogue, dict[str, NDArray[Any]]]
@@ -44,7 +46,7 @@ class State:
         self.evictions = Counter[int]()  # by row, to tell a stream from an earlier one in its place
         self.symbols: dict[float, str] = {}
         self.models: dict[int, StoredModel] = {}  # by place in the arena
-        self.alerts = AlertBook()
+        self.alerts = AlertBook([], [])
         self.arena = Arena()
         self.streams = new_streams(0)
         self.latest = np.zeros(0, RESULT)
@@ -80,6 +82,7 @@ class State:
         else:
             del self.vacant[row]
         self.names[row], self.rows[name], self.streams[row] = name, row, _BLANK
+        self.latest_values[row] = np.nan
 
     def reserve(self, count: int) -> None:
         self.streams, self.latest = grown(self.streams, count), grown(self.latest, count)
@@ -118,7 +121,7 @@ class State:
         if model != NONE and state is None:
             if model not in self._first_states:
                 self._first_states[model] = self.predictor(model).first_state()
-            state = self._first_states[model]
+            state = self.feeds[stream["feed"]].with_room(self._first_states[model])
         stream["state"] = NONE if state is None else self.arena.add(state)
         if model != NONE:
             symbolic = bool(self.models[model].symbols)
@@ -146,7 +149,13 @@ class State:
             },
         }
         catalogue = Catalogue(
-            feeds, list(self.names), dict(self.symbols), dict(self.models), free, alerts
+            feeds,
+            list(self.names),
+            dict(self.symbols),
+            dict(self.models),
+            free,
+            alerts,
+            list(self.alerts.spells.values()),
         )
         return catalogue, {name: _copy(array) for name, array in arrays.items()}
 
@@ -161,7 +170,7 @@ class State:
         state.rows = {name: row for row, name in enumerate(state.names) if name}
         state.vacant = {row: None for row, name in enumerate(state.names) if not name}
         state.alerts, state.arena = (
-            AlertBook(catalogue.alerts),
+            AlertBook(catalogue.alerts, catalogue.spells),
             Arena(arrays["arena"], catalogue.free),
         )
         state.streams = _by_name(arrays["streams"], new_streams(len(state.names)))

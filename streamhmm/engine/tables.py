@@ -12,8 +12,9 @@ Row = Any  # of a Table, inside a kernel
 NONE = -1
 NEVER = 1 << 62
 
-STATUSES = ("ok", "missing", "warming_up", "impossible", "late")
-OK, MISSING, WARMING_UP, IMPOSSIBLE, TOO_LATE = range(len(STATUSES))
+STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late", "revised")
+# The last two leave the belief alone.
+OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE, REVISED_EARLIER = range(len(STATUSES))
 
 # When to refit: shared by streams that have their own model and feeds that have a shared one.
 _SCHEDULE = [
@@ -37,6 +38,8 @@ STREAM = np.dtype(
         # Time.
         ("lates", "i4"),  # late observations in a row
         ("in_step", "i4"),  # readings in the current interval
+        ("dates", "i4"),  # how many of its times have been plain dates
+        ("last_steps", "i8"),  # before its newest observation, in case that is revised
         ("clock", "i8"),  # the newest time
         ("late_clock", "i8"),
         ("step_time", "i8"),  # the middle of the current interval
@@ -50,6 +53,13 @@ STREAM = np.dtype(
         # Alerts.
         ("open", "i4"),  # a bit for each kind
         ("calm", "i4"),  # ordinary observations in a row
+        ("stuck", "i4"),  # the feature of the last flatline
+        ("gaps", "i4"),
+        ("opened_at", "i8"),  # the count at the last incident
+        ("peak", "f8"),  # its highest score
+        ("last_reading", "i8"),  # when a usable one last arrived
+        ("longest_gap", "f8"),
+        ("usual_gap", "f8"),
     ],
     align=True,
 )
@@ -58,6 +68,12 @@ FEED = np.dtype(
     [
         *_SCHEDULE,
         ("features", "i4"),
+        ("columns", "i4"),  # that its models read
+        ("given", "?"),  # whether its model came from a file
+        ("hold", "?"),
+        ("revisions", "?"),
+        ("alert_line", "f8"),  # the anomaly score that opens an alert
+        ("silence", "i8"),
         ("shared", "?"),  # whether its streams have one model
         ("refits", "?"),
         ("looks_ahead", "?"),  # Python has more to add to each of its results
@@ -85,9 +101,23 @@ RESULT = np.dtype(
     align=True,
 )
 
-# An alert opening or resolving, and what was expected of the feature most at fault.
+# What the detector made of an observation. All but the first two matter only if an alert opened.
 INCIDENT = np.dtype(
-    [("opened", "i4"), ("resolved", "i4"), ("feature", "i8"), ("low", "f8"), ("high", "f8")],
+    [
+        ("opened", "i4"),
+        ("resolved", "i4"),
+        ("feature", "i8"),  # the one at fault, and what was expected of it
+        ("low", "f8"),
+        ("high", "f8"),
+        ("signal", "i8"),  # the most unusual, with its window, feature and means
+        ("window", "i8"),
+        ("odd_feature", "i8"),
+        ("recent", "f8"),
+        ("usual", "f8"),
+        ("flat_feature", "i8"),  # the flattest, and its run of identical readings
+        ("run", "i8"),
+        ("stuck_run", "i8"),  # the run of the feature that last flatlined
+    ],
     align=True,
 )
 
@@ -96,7 +126,8 @@ def new_streams(count: int) -> Table:
     streams = np.zeros(count, STREAM)
     for name in ("model", "state", "feed"):
         streams[name] = NONE
-    streams["clock"] = streams["not_before"] = NO_TIME
+    streams["clock"] = streams["not_before"] = streams["last_reading"] = NO_TIME
+    streams["calm"] = 1 << 20
     return streams
 
 

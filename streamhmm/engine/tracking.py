@@ -1,7 +1,5 @@
 """Keeping score of a stream's forecasts, from the prediction that `judge` left in `work`."""
 
-import math
-
 from streamhmm.engine.tables import Row
 from streamhmm.hmm.compiled import Floats, inner
 from streamhmm.hmm.distributions import mean
@@ -12,9 +10,7 @@ from streamhmm.hmm.packed import (
     DISTRIBUTION,
     LOCATIONS,
     SCALES,
-    SYMBOLS,
     model_parts,
-    state_parts,
 )
 
 MEMORY = 1000  # observations
@@ -24,9 +20,9 @@ MISSES_MEMORY = 30
 @inner
 def track(
     stream: Row,
-    result: Row,
+    p_value: float,
     model: Floats,
-    state: Floats,
+    belief: Floats,
     keys: Floats,
     values: Floats,
     previous: Floats,
@@ -36,7 +32,7 @@ def track(
 
     A vector's skill is that of its first feature.
     """
-    belief, covered = state_parts(model, state)[0], result.p_value >= 0.1
+    covered = p_value >= 0.1
     stream.scored += 1
     gain = 1 / min(stream.scored, MEMORY)
     stream.coverage += gain * (covered - stream.coverage)
@@ -49,9 +45,7 @@ def track(
                 likeliest, best = symbol, probability
         error, naive = 1.0 * (keys[likeliest] != values[0]), 1.0 * (previous[0] != values[0])
     else:
-        kind, expected = int(model[DISTRIBUTION]), 0.0
-        for k in range(len(belief)):
-            expected += belief[k] * mean(kind, model[DEGREES], work[LOCATIONS, k], work[SCALES, k])
+        expected = expected_value(model, belief, 0, work)
         error, naive = abs(values[0] - expected), abs(values[0] - previous[0])
     if error + naive < 1e101 and stream.count > 1:  # neither is missing, nor a stray symbol
         stream.error += gain * (error - stream.error)
@@ -59,12 +53,18 @@ def track(
 
 
 @inner
-def expected_range(incident: Row, model: Floats, state: Floats, work: Floats) -> None:
+def expected_value(model: Floats, belief: Floats, feature: int, work: Floats) -> float:
+    kind, first, total = int(model[DISTRIBUTION]), feature * len(belief), 0.0
+    for k in range(len(belief)):
+        location, scale = work[LOCATIONS, first + k], work[SCALES, first + k]
+        total += belief[k] * mean(kind, model[DEGREES], location, scale)
+    return total
+
+
+@inner
+def expected_range(incident: Row, model: Floats, belief: Floats, work: Floats) -> None:
     """The 90% interval of the feature at fault."""
-    incident.low = incident.high = math.nan
-    if not model[SYMBOLS]:
-        belief, kind = state_parts(model, state)[0], int(model[DISTRIBUTION])
-        first = incident.feature * len(belief)
-        locations, scales = work[LOCATIONS, first:], work[SCALES, first:]
-        incident.low = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.05)
-        incident.high = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.95)
+    kind, first = int(model[DISTRIBUTION]), incident.feature * len(belief)
+    locations, scales = work[LOCATIONS, first:], work[SCALES, first:]
+    incident.low = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.05)
+    incident.high = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.95)

@@ -82,7 +82,7 @@ def quoted(key: str) -> str:
 
 
 def leaves(value: Any, path: str = "") -> dict[str, Any]:
-    """Every plain value in a document, by the expression that finds it."""
+    """Every plain value in a document but null, by the expression that finds it."""
     found: dict[str, Any] = {}
     if isinstance(value, dict):
         for key, item in value.items():
@@ -90,6 +90,6 @@ def leaves(value: Any, path: str = "") -> dict[str, Any]:
     elif isinstance(value, list):
         for item in value[:20]:
             found |= leaves(item, f"{path}[]" if path else "")
-    elif path:
+    elif path and value is not None:
         found[path] = value
     return found

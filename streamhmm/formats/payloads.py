@@ -49,6 +49,7 @@ class PayloadReader:
         self.position, self.feed, self._limits = position, feed, limits
         self._fields = [Field(expression) for expression in feed.fields]
         self._inputs = list(map(Field if settings.inputs else Field.named, feed.inputs))
+        self._inputs += map(Field, feed.limits)
         self._time = Field(settings.time or "ts")
         self._stream = Field(settings.stream) if settings.stream else None
         self._first = self._fields[0] if self._fields else Field("value")

@@ -10,7 +10,7 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.observations import NO_TIME
-from streamhmm.engine.results import Results
+from streamhmm.engine.results import Outlook, Results
 from streamhmm.engine.tables import STATUSES
 from streamhmm.formats.times import to_datetime
 
@@ -47,12 +47,12 @@ def result_records(results: Results) -> list[Record]:
                 "forecast": model and forecast_record(numbers[len(model.states) :], feed, model),
             }
         )
-    for i, (times, table) in results.ahead.items():
-        feed, model = (
-            results.feeds[results.rows[i]["feed"]],
-            results.models[results.rows[i]["model"]],
-        )
-        records[i]["forecast"]["ahead"] = steps_ahead_records(times, table.tolist(), feed, model)
+    for i, outlook in results.ahead.items():
+        row, forecast = results.rows[i], records[i]["forecast"]
+        forecast |= {f"p_{side}": passed[0] for side, passed in outlook.passing.items()}
+        if len(outlook.times) > 1:
+            feed, model = results.feeds[row["feed"]], results.models[row["model"]]
+            forecast["ahead"] = outlook_records(outlook, feed, model)
     return records
 
 
@@ -76,12 +76,15 @@ def forecast_record(numbers: list[float], feed: Feed, model: StoredModel) -> Rec
     }
 
 
-def steps_ahead_records(
-    times: list[int], table: list[list[float]], feed: Feed, model: StoredModel
-) -> list[Record]:
+def outlook_records(outlook: Outlook, feed: Feed, model: StoredModel) -> list[Record]:
     return [
-        {"step": step, "ts": timestamp(ts), **forecast_record(numbers, feed, model)}
-        for step, (ts, numbers) in enumerate(zip(times, table, strict=True), 1)
+        {
+            "step": step + 1,
+            "ts": timestamp(ts),
+            **forecast_record(outlook.numbers[step], feed, model),
+        }
+        | {f"p_{side}": passed[step] for side, passed in outlook.passing.items()}
+        for step, ts in enumerate(outlook.times)
     ]
 
 

@@ -38,7 +38,10 @@ def table_readings(
         for row in table.row[(np.abs(values) > LARGEST).any(axis=1)]:
             raise ValueError(f"row {row}: the value is larger than {LARGEST:g}")
     extras = [table.extras.to_numpy()] if table.extras.width else []
-    values = np.require(np.column_stack([values, *extras]), np.float64, ["C", "W"])
+    absent = np.full(
+        (len(source), len(feed.columns) - table.values.width - table.extras.width), np.nan
+    )
+    values = np.require(np.column_stack([values, *extras, absent]), np.float64, ["C", "W"])
     ts = np.full(len(source), NO_TIME) if table.ts is None else table.ts
     return Readings(names, [0] * len(names), source, ts, values, symbols)
 

@@ -41,12 +41,12 @@ def baum_welch(
     progress: Callable[[], object] = lambda: None,
 ) -> Fit:
     """Iterate until the log-likelihood changes by less than `tol` for each step of the data."""
-    rows, starts = start.emission.prepare(training.series), training.series.starts
+    rows, links = start.emission.prepare(training.series), training.series.links
     model = start
     history: list[float] = []
     converged = False
     for _ in range(max_iter):
-        smoothed, moves, steps = forward_backward(model.packed, rows, starts)
+        smoothed, moves, steps = forward_backward(model.packed, rows, links)
         history.append(_possible(steps))
         converged = len(history) > 1 and abs(history[-1] - history[-2]) < tol * len(rows)
         model = _maximise(model, start, training, rows, smoothed, moves)
@@ -54,7 +54,7 @@ def baum_welch(
         if converged:
             break
     model = model.changed(emission=model.emission.settled()) if max_iter else model
-    history.append(float(forward(model.packed, rows, starts).sum()))
+    history.append(float(forward(model.packed, rows, links).sum()))
     return Fit(model, history[-1], tuple(history), "converged" if converged else "max_iter")
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Flags, Floats, copy, kernel
+from streamhmm.hmm.compiled import Floats, copy, kernel
 from streamhmm.hmm.emissions.families import log_likelihoods
 from streamhmm.hmm.packed import STATES, model_parts
 from streamhmm.hmm.recursion import UNDERFLOW, predict, update, update_exactly
+from streamhmm.hmm.series import START, STAY, Links
 
 BLOCK = 16_384  # numbers; small enough to stay in the processor's cache between stages
 
@@ -24,7 +25,7 @@ def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floa
         yield block, logs[: block.stop - start]
 
 
-def forward(model: Floats, rows: Floats, starts: Flags, filtered: Floats | None = None) -> Floats:
+def forward(model: Floats, rows: Floats, links: Links, filtered: Floats | None = None) -> Floats:
     """log p(row | the earlier rows) for each row. Fills `filtered` with beliefs if it is given."""
     steps, carried = np.empty(len(rows)), np.empty((2, int(model[STATES])))
     for block, logs in likelihood_blocks(model, rows):
@@ -34,7 +35,7 @@ def forward(model: Floats, rows: Floats, starts: Flags, filtered: Floats | None 
         _subtract_best(logs, scaled, steps[block])
         np.exp(scaled[:n], out=scaled[:n])
         out = beliefs if filtered is None else filtered[block]
-        _forward(model, logs, scaled, starts[block], carried, out, totals, steps[block])
+        _forward(model, logs, scaled, links[block], carried, out, totals, steps[block])
         steps[block] += np.log(totals[:n])
     return steps
 
@@ -55,7 +56,7 @@ def _forward(
     model: Floats,
     logs: Floats,
     scaled: Floats,
-    starts: Flags,
+    links: Links,
     carried: Floats,
     filtered: Floats,
     totals: Floats,
@@ -64,8 +65,10 @@ def _forward(
     initial, transition, _ = model_parts(model)
     belief, predicted = carried[0], carried[1]
     for t in range(len(logs)):
-        if starts[t]:
+        if links[t] == START:
             copy(initial, predicted)
+        elif links[t] == STAY:
+            copy(belief, predicted)
         else:
             predict(belief, transition, predicted)
         belief = filtered[t]

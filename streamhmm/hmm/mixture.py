@@ -18,14 +18,15 @@ from streamhmm.hmm.special import ndtri
 @inner
 def mixture_tails(
     kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, x: float
-) -> tuple[float, float]:
-    """P(X <= x) and P(X >= x)."""
-    below = above = 0.0
+) -> tuple[float, float, float]:
+    """P(X <= x), P(X >= x), and the smaller of the two in the state that suits x best."""
+    below = above = nearest = 0.0
     for k in range(len(weights)):
         low, high = tails(kind, df, locations[k], scales[k], x)
         below += weights[k] * low
         above += weights[k] * high
-    return below, above
+        nearest = max(nearest, min(low, high))
+    return below, above, nearest
 
 
 @inner

@@ -14,7 +14,7 @@ from pydantic import Field, SerializeAsAny, field_validator, model_validator
 from streamhmm.hmm import packed as layout
 from streamhmm.hmm import viterbi
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
-from streamhmm.hmm.compiled import Flags, Floats, Ints
+from streamhmm.hmm.compiled import Floats, Ints
 from streamhmm.hmm.documents import Section, parse, read_document
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.families import family_named
@@ -23,7 +23,7 @@ from streamhmm.hmm.filtering import forward
 from streamhmm.hmm.forecast import Forecast
 from streamhmm.hmm.online import OnlineFilter
 from streamhmm.hmm.sampling import simulate
-from streamhmm.hmm.series import Series
+from streamhmm.hmm.series import Links, Series
 from streamhmm.hmm.smoothing import forward_backward
 
 FORMAT = 1
@@ -106,9 +106,9 @@ class HMM(Section):
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
     ) -> Floats:
         """p(state at t | observations up to t), with a row for each step."""
-        rows, starts = self._rows(x, lengths, times)
+        rows, links = self._rows(x, lengths, times)
         filtered = np.empty((len(rows), len(self.states)))
-        forward(self.packed, rows, starts, filtered)
+        forward(self.packed, rows, links, filtered)
         return filtered
 
     def smooth(
@@ -138,12 +138,12 @@ class HMM(Section):
         times: ArrayLike | None = None,
     ) -> float:
         """log p(x, states), with the states given by position or by name."""
-        rows, starts = self._rows(x, lengths, times)
+        rows, links = self._rows(x, lengths, times)
         known = {key: k for k, name in enumerate(self.states) for key in (k, name)}
         path = np.array([known.get(state, -1) for state in np.ravel(states).tolist()], dtype=int)
         if len(path) != len(rows) or (path < 0).any():
             raise ValueError(f"states must name one of {', '.join(self.states)} for each step")
-        return viterbi.path_log_probability(self.packed, *self._log_chain, rows, starts, path)
+        return viterbi.path_log_probability(self.packed, *self._log_chain, rows, links, path)
 
     def forecast(
         self, x: Any = (), steps: int = 1, *, times: ArrayLike | None = None, seed: int = 0
@@ -223,6 +223,6 @@ class HMM(Section):
 
     def _rows(
         self, x: Any, lengths: ArrayLike | None, times: ArrayLike | None
-    ) -> tuple[Floats, Flags]:
+    ) -> tuple[Floats, Links]:
         series = x if isinstance(x, Series) else Series.of(self.emission.encode(x), lengths, times)
-        return self.emission.prepare(series), series.starts
+        return self.emission.prepare(series), series.links

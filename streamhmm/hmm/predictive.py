@@ -3,7 +3,7 @@
 import math
 
 from streamhmm.hmm.compiled import Floats, copy, inner, kernel
-from streamhmm.hmm.distributions import NORMAL, lower_tail, mean
+from streamhmm.hmm.distributions import NORMAL, lower_tail, mean, tails
 from streamhmm.hmm.emissions.categorical import symbol_probability
 from streamhmm.hmm.emissions.families import locate
 from streamhmm.hmm.live import load
@@ -65,39 +65,47 @@ def summarise(
 
 
 @inner
-def judge(model: Floats, state: Floats, work: Floats) -> tuple[float, int]:
-    """The work row's p-value under the predicted belief, and its least expected feature.
+def judge(model: Floats, state: Floats, work: Floats) -> tuple[float, float, int]:
+    """The work row's p-value under the predicted belief, its surprise, and its oddest feature.
 
     For a number, twice the smaller tail; for a symbol, the total probability of those no likelier;
     for a vector, the χ² tail of each feature's normal score given the ones before it.
+    The surprise is -log of that or, for a reading in a gap between the states, which no tail of
+    the mixture notices, of its p-value in the nearest one.
+
     Leaves the row's locations and scales in `work`.
     """
     belief, row = state_parts(model, state)[0], work[ROW]
     if model[SYMBOLS]:
-        return _symbol_p_value(model, belief, row[0]), 0
+        p_value = _symbol_p_value(model, belief, row[0])
+        return p_value, -math.log(p_value + 1e-300), 0
     locate(model, work)
     kind, df, states = int(model[DISTRIBUTION]), model[DEGREES], len(belief)
     features, weights, density = int(model[FEATURES]), work[WEIGHTS, :states], work[LIKELIHOOD]
     copy(belief, weights)
-    seen, squares, least, worst = 0, 0.0, math.inf, 0
+    seen, squares, least, gap, worst, p_value = 0, 0.0, math.inf, 1.0, 0, math.nan
     for d in range(features):
         locations, scales = work[LOCATIONS, d * states :], work[SCALES, d * states :]
         if math.isnan(row[d]) or math.isnan(locations[0]):
             continue
-        below, above = mixture_tails(kind, df, weights, locations, scales, row[d])
-        tail = min(below, above, 0.5)
+        below, above, nearest = mixture_tails(kind, df, weights, locations, scales, row[d])
+        tail, gap, seen = min(below, above, 0.5), min(gap, 2 * nearest), seen + 1
+        if min(tail, nearest) < least:
+            least, worst = min(tail, nearest), d
         if features == 1:
-            return 2 * tail, 0
-        seen += 1
+            p_value = 2 * tail
+            break
         squares += ndtri(max(tail, 1e-300), 0) ** 2
-        if tail < least:
-            least, worst = tail, d
         for k in range(states):
             z = (row[d] - locations[k]) / scales[k]
             height = lower_tail(kind, df, z)[1] if kind == NORMAL or abs(z) < 1e30 else 0.0
             density[k] = max(height, 1e-300) / scales[k] + 1e-300
         update(weights, density, weights)
-    return (chdtrc(float(seen), squares, 0) if seen else math.nan), worst
+    if not seen:
+        return math.nan, math.nan, 0
+    if features > 1:
+        p_value = chdtrc(float(seen), squares, 0)
+    return p_value, -math.log(min(p_value, gap * seen) + 1e-300), worst
 
 
 @inner
@@ -120,15 +128,7 @@ def state_tails(
     """In each state, the probability that a feature's next value is at most, and at least, x."""
     load(model, state, state[:0], math.nan, work)
     locate(model, work)
-    states, certain = len(out), work[WEIGHTS, :1]
-    certain[0] = 1.0
-    for k in range(states):
-        i = feature * states + k
-        out[k, 0], out[k, 1] = mixture_tails(
-            int(model[DISTRIBUTION]),
-            model[DEGREES],
-            certain,
-            work[LOCATIONS, i:],
-            work[SCALES, i:],
-            x,
-        )
+    kind, first = int(model[DISTRIBUTION]), feature * len(out)
+    for k in range(len(out)):
+        location, scale = work[LOCATIONS, first + k], work[SCALES, first + k]
+        out[k, 0], out[k, 1] = tails(kind, model[DEGREES], location, scale, x)

@@ -46,7 +46,9 @@ def regressor_count(periods: int, inputs: int) -> int:
 
 
 def memory_size(periods: tuple[float, ...], features: int, inputs: int) -> int:
-    seasons = sum(TABLES + 2 * len(SEASON_GAINS) * min(int(p), MAX_SLOTS) for p in periods)
+    seasons = sum(
+        TABLES + 2 * len(SEASON_GAINS) * int(p / math.ceil(p / MAX_SLOTS)) for p in periods
+    )
     return 1 + 2 * inputs + features * (SEASONS + seasons)
 
 
@@ -95,7 +97,7 @@ def _position(parameters: Floats, memory: Floats, clock: float) -> float:
 
 @inner
 def _slot(position: float, period: float) -> tuple[int, int]:
-    slots = min(int(period), MAX_SLOTS)
+    slots = int(period / math.ceil(period / MAX_SLOTS))  # so that each has as many steps
     turns = (position + 0.5) / period
     return min(int((turns - np.floor(turns)) * slots), slots - 1), slots
 

@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.compiled import Flags, Floats
+
+# How a row follows the one before: a step later, as the start of another sequence, or at once.
+STEP, START, STAY = range(3)
+Links = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
 class Series:
     values: Floats  # a row per step: features, then inputs; NaN where missing
-    starts: Flags  # true on each sequence's first row
+    links: Links
     clock: Floats | None = None  # wall-clock seconds since 1970, for seasons
 
     @classmethod
@@ -25,17 +30,16 @@ class Series:
         whole = sizes.dtype.kind in "iu" and sizes.ndim == 1 and (sizes >= 0).all()
         if not whole or sizes.sum() != len(values):
             raise ValueError(f"lengths must be whole numbers that sum to {len(values)}, as x does")
-        starts = np.zeros(len(values), dtype=np.bool_)
-        starts[(np.cumsum(sizes) - sizes)[sizes > 0]] = True
-        return cls(values, starts, None if times is None else _seconds(times, len(values)))
+        links = np.full(len(values), STEP, dtype=np.uint8)
+        links[(np.cumsum(sizes) - sizes)[sizes > 0]] = START
+        return cls(values, links, None if times is None else _seconds(times, len(values)))
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> "Series":
-        starts = self.starts[rows].copy()
-        starts[:1] = True
-        return Series(self.values[rows], starts, None if self.clock is None else self.clock[rows])
+    @cached_property
+    def starts(self) -> Flags:
+        return np.asarray(self.links == START)
 
     @property
     def seconds(self) -> Floats:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Flags, Floats, kernel
+from streamhmm.hmm.compiled import Floats, copy, kernel
 from streamhmm.hmm.filtering import forward
 from streamhmm.hmm.packed import STATES, transition_matrix
 from streamhmm.hmm.recursion import predict
+from streamhmm.hmm.series import START, STAY, Links
 
 
 class Smoothing(NamedTuple):
@@ -16,19 +17,19 @@ class Smoothing(NamedTuple):
     log_likelihoods: Floats  # log p(row | the earlier rows)
 
 
-def forward_backward(model: Floats, rows: Floats, starts: Flags) -> Smoothing:
+def forward_backward(model: Floats, rows: Floats, links: Links) -> Smoothing:
     states = int(model[STATES])
     transition = transition_matrix(model)
     beliefs, pairs = np.empty((len(rows), states)), np.zeros((states, states))
-    log_likelihoods = forward(model, rows, starts, beliefs)
+    log_likelihoods = forward(model, rows, links, beliefs)
     work = np.empty((2, states))
-    _backward(transition.ravel(), transition.T.ravel(), starts, beliefs, pairs, work)
+    _backward(transition.ravel(), transition.T.ravel(), links, beliefs, pairs, work)
     return Smoothing(beliefs, pairs * transition, log_likelihoods)
 
 
 @kernel
 def _backward(
-    transition: Floats, reverse: Floats, starts: Flags, beliefs: Floats, pairs: Floats, work: Floats
+    transition: Floats, reverse: Floats, links: Links, beliefs: Floats, pairs: Floats, work: Floats
 ) -> None:
     """Turn filtered beliefs into smoothed ones in place.
 
@@ -37,9 +38,12 @@ def _backward(
     """
     ratio, weight = work[0], work[1]
     for t in range(len(beliefs) - 2, -1, -1):
-        if starts[t + 1]:
+        if links[t + 1] == START:
             continue
         belief = beliefs[t]
+        if links[t + 1] == STAY:
+            copy(beliefs[t + 1], belief)
+            continue
         predict(belief, transition, ratio)
         for j in range(len(belief)):
             ratio[j] = beliefs[t + 1, j] / max(ratio[j], 1e-290) if ratio[j] > 0 else 0.0

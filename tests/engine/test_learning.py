@@ -50,7 +50,7 @@ def test_it_finds_three_states_at_any_scale(scale):
 )
 def test_it_works_out_the_kind(kind, settings, family):
     bench = Bench(settings)
-    x = three_states(kind).sample(900, seed=0)[0]
+    x = three_states(kind).sample(2500 if kind == "categorical" else 900, seed=0)[0]
     bench.send([{"u": u, "v": v} for u, v in x] if x.ndim > 1 else x)
     assert bench.predictor.regime.emission.family == family
     assert len(bench.predictor.regime.states) == 3

@@ -1,4 +1,4 @@
-"""The alerts that are open, and the words for them."""
+"""The alerts that are open."""
 
 import hashlib
 from typing import Literal
@@ -16,20 +16,30 @@ class Alert(Struct, frozen=True):
     message: str
 
 
+class Spell(Struct, frozen=True):
+    """A stream's time in the state that a rule watches, before it has lasted long enough."""
+
+    stream: str
+    rule: str
+    since: int  # by the observations' clock
+    deadline: int  # by ours
+
+
 class AlertBook:
     """One incident is one `firing` and one `resolved`, with the same id."""
 
-    def __init__(self, alerts: list[Alert] | None = None) -> None:
-        self.open = {(alert.stream, alert.kind): alert for alert in alerts or ()}
+    def __init__(self, alerts: list[Alert], spells: list[Spell]) -> None:
+        self.open = {(alert.stream, alert.kind): alert for alert in alerts}
+        self.spells = {(spell.stream, spell.rule): spell for spell in spells}
 
     def fire(self, stream: str, kind: str, seq: int, ts: int, message: str) -> Alert:
-        identity = hashlib.blake2b(repr((stream, kind, seq)).encode(), digest_size=8).hexdigest()
-        alert = self.open[stream, kind] = Alert(identity, stream, kind, "firing", seq, ts, message)
+        digest = hashlib.blake2b(repr((stream, kind, seq, ts)).encode(), digest_size=8)
+        alert = Alert(digest.hexdigest(), stream, kind, "firing", seq, ts, message)
+        self.open[stream, kind] = alert
+        self.spells.pop((stream, kind), None)
         return alert
 
-    def resolve(
-        self, stream: str, kind: str, seq: int, ts: int, why: str = "Back to normal"
-    ) -> Alert:
+    def resolve(self, stream: str, kind: str, seq: int, ts: int, why: str = "Over") -> Alert:
         alert = self.open.pop((stream, kind))
-        message = f"{why}. It was: {alert.message}"
+        message = f"{why}. It began: {alert.message}"
         return structs.replace(alert, status="resolved", seq=seq, ts=ts, message=message)

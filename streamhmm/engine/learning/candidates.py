@@ -108,4 +108,4 @@ def _from_stationary(model: HMM) -> HMM:
 
 def _posteriors(model: HMM, training: Training) -> np.ndarray:
     rows = model.emission.prepare(training.series)
-    return forward_backward(model.packed, rows, training.series.starts).smoothed
+    return forward_backward(model.packed, rows, training.series.links).smoothed

@@ -13,6 +13,7 @@ from streamhmm.engine.learning.rehearsal import Progress, Rehearsal
 from streamhmm.engine.learning.timeline import in_time_order
 from streamhmm.engine.observations import Observations
 from streamhmm.engine.predictor import Predictor
+from streamhmm.engine.state import State
 from streamhmm.engine.tables import NONE
 
 MOST_POOLED_STREAMS = 64  # a shared model learns from a sample, so that a refit stays bounded
@@ -26,6 +27,13 @@ class Task:
     feed: int
     stream: int | None = None
     rehearse: tuple[int, ...] = ()
+
+    def owner(self, state: State) -> np.void:
+        """The row, of a stream or a feed, that holds the model and its schedule."""
+        row: np.void = (
+            state.feed_rows[self.feed] if self.stream is None else state.streams[self.stream]
+        )
+        return row
 
 
 @dataclass
@@ -82,7 +90,7 @@ def cut(engine: Engine, task: Task) -> Job | None:
     """The job for a task; None if its streams have expired."""
     state, feed = engine.state, engine.state.feeds[task.feed]
     streams = state.streams[: len(state.names)]
-    owner = state.feed_rows[task.feed] if task.stream is None else streams[task.stream]
+    owner = task.owner(state)
     rows = list(task.rehearse) if task.stream is None else [task.stream]
     if not rows:
         rows = np.flatnonzero(streams["feed"] == task.feed).tolist()
@@ -128,6 +136,8 @@ def work(job: Job, archive: Archive | None) -> Finding:
     ]
     document = job.replacement or job.current
     predictor = Predictor.from_document(document) if document else None
+    if predictor and predictor.regime.emission.feature_names != feed.features:
+        return Finding("failed", "that model has other features than the feed now has")
     finding = Finding("rolled_back" if job.replacement else "rehearsed")
     if not job.replacement and not job.task.rehearse:
         held = job.count * sum(map(len, pasts)) / max(sum(m.count for m in job.members), 1)

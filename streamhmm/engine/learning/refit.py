@@ -1,21 +1,21 @@
 """One refit: fit candidates on the earlier data, test them on the latest, then finish on all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.learning import candidates
-from streamhmm.engine.learning.timeline import as_series
+from streamhmm.engine.learning.timeline import as_series, at_every_step
 from streamhmm.engine.learning.trial import Trial
 from streamhmm.engine.observations import SYMBOL_FLOOR, Observations, reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.hmm.emissions.categorical import spell
 from streamhmm.hmm.model import HMM
-from streamhmm.hmm.training import Training
 
 MOST_SYMBOLS = 256  # in a learned model; rarer ones are reported as impossible
 LONGEST_TEST = 1000
+CLEARLY_BETTER = 0.98  # in a near tie, the model whose states are shown does the forecasting
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ def refit(
     spellings: dict[float, str],
 ) -> Verdict:
     """`new_share` is the part of each past that came after the last refit."""
+    pasts = [at_every_step(feed, past) for past in pasts]
     symbols = _symbols(feed, pasts, current, spellings)
     if current and bool(symbols) != bool(current.regime.emission.symbol_names):
         current = None  # the stream has turned from numbers to words, or back
@@ -61,19 +62,16 @@ def refit(
         or not feed.settings.learn.dynamics
         or candidate.emission.family == "regression"
     ):
-        return Verdict(
-            _checked(Predictor(regime.model), whole) if regime.won else None, regime.note
-        )
+        return Verdict(_checked(Predictor(regime.model)) if regime.won else None, regime.note)
 
     dynamics = _contest(
         trial, current.dynamics if current else None, candidates.dynamics_model(earlier)
     )
     if dynamics.won:
         dynamics.model = candidates.dynamics_model(whole)
-    longer = replace(trial, sizes=[min(len(past) // 2, LONGEST_TEST) for past in pasts])
-    leads = longer.loss(dynamics.model) <= longer.loss(regime.model)
+    leads = _dynamics_leads(trial, regime.model, dynamics.model)
     changed = regime.won or dynamics.won or (current and leads != current.dynamics_leads)
-    predictor = _checked(Predictor(regime.model, dynamics.model, leads), whole) if changed else None
+    predictor = _checked(Predictor(regime.model, dynamics.model, leads)) if changed else None
     return Verdict(predictor, f"regime: {regime.note}; dynamics: {dynamics.note}")
 
 
@@ -92,14 +90,17 @@ def _contest(trial: Trial, current: HMM | None, candidate: HMM) -> _Contest:
     return _Contest(candidate if new <= old else current, new <= old, note)
 
 
-def _checked(predictor: Predictor, training: Training) -> Predictor:
-    """With its features' units, and only if it is a model that would load from a file."""
-    units = (
-        () if training.symbols else np.maximum(np.nanstd(training.values, axis=0), training.noise)
-    )
-    return Predictor.from_document(
-        replace(predictor, units=tuple(map(float, units))).stored.document
-    )
+def _dynamics_leads(trial: Trial, regime: HMM, dynamics: HMM) -> bool:
+    """By the long run, unless the regime model's intervals have lately stopped holding."""
+    latest, longer = trial.last(40), trial.last(LONGEST_TEST)
+    if longer.loss(dynamics) <= CLEARLY_BETTER * longer.loss(regime):
+        return True
+    return (covered := latest.coverage(regime)) < 0.7 and latest.coverage(dynamics) > covered
+
+
+def _checked(predictor: Predictor) -> Predictor:
+    """Only a model that would load from a file may go live."""
+    return Predictor.from_document(predictor.stored.document)
 
 
 def _symbols(

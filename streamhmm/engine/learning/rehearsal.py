@@ -33,7 +33,7 @@ class Rehearsal:
         self._blank = state.streams.copy()
 
     def begin(self, state: Floats) -> Progress:
-        return Progress(self._blank.copy(), state.copy())
+        return Progress(self._blank.copy(), self._state.feeds[0].with_room(state).copy())
 
     def follow(
         self, progress: Progress, past: Observations, report: bool = False

@@ -2,46 +2,67 @@
 
 import numpy as np
 
-from streamhmm.engine.clock import count_steps
+from streamhmm.engine.clock import LONGEST_GAP, count_steps
 from streamhmm.engine.feeds import Feed, feed_table
-from streamhmm.engine.observations import SYMBOL_FLOOR, Observations, reading_of
-from streamhmm.engine.tables import new_streams
+from streamhmm.engine.observations import REVISION, SYMBOL_FLOOR, Observations, reading_of
+from streamhmm.engine.tables import NEVER, new_streams
 from streamhmm.hmm.compiled import Floats, Ints
 from streamhmm.hmm.emissions.categorical import UNKNOWN
-from streamhmm.hmm.series import Series
+from streamhmm.hmm.series import START, STAY, STEP, Series
 
-LONGEST_GAP = 1000  # steps; a chain has long forgotten its state by then
+MOST_HELD_STEPS = 50_000  # that a refit learns from
 
 
-def in_time_order(past: Observations, clock: int) -> Observations:
-    """With late observations in their place, and without those from a clock that ran ahead."""
-    if (np.diff(past.ts) >= 0).all():
-        return past
-    order = np.argsort(past.ts, kind="stable")
-    return past[order[past.ts[order] <= clock]]
+def in_time_order(past: Observations, clock: int = NEVER) -> Observations:
+    """With late observations in their place, revised ones replaced, and none beyond `clock`."""
+    if not (np.diff(past.ts) >= 0).all():
+        order = np.argsort(past.ts, kind="stable")
+        past = past[order[past.ts[order] <= clock]]
+    replaced = (past.flags[1:] & REVISION > 0) & (np.diff(past.ts) == 0)
+    if (past.flags & REVISION).any():
+        past = past[~np.r_[replaced, False]]
+        past.flags = past.flags & ~np.uint8(REVISION)
+    return past
 
 
 def as_series(
     feed: Feed, pasts: list[Observations], symbols: tuple[str, ...]
 ) -> tuple[Series, Ints]:
     """A sequence for each past, and where in the series each observation is."""
-    table, constants = feed_table([feed])
-    ts, values = (
-        np.concatenate([getattr(past, name) for past in pasts]) for name in ("ts", "values")
-    )
-    steps, clock = np.empty(len(ts), dtype=np.int64), np.empty(len(ts))
-    ends = np.cumsum([len(past) for past in pasts])
-    firsts = [int(end) - len(past) for end, past in zip(ends, pasts, strict=True) if len(past)]
-    for own in map(slice, firsts, [*firsts[1:], len(ts)]):
-        count_steps(new_streams(1), table, constants, ts[own], steps[own], clock[own])
+    past, ends = Observations.joined(pasts), np.cumsum([len(own) for own in pasts])
+    firsts = [int(end) - len(own) for end, own in zip(ends, pasts, strict=True) if len(own)]
+    steps, clock = _steps(feed, past.ts, firsts)
     places = np.cumsum(np.clip(steps, 1, LONGEST_GAP)) - 1
     size = int(places[-1]) + 1 if len(places) else 0
-    series = Series(
-        np.full((size, values.shape[1]), np.nan), np.zeros(size, np.bool_), np.full(size, np.nan)
-    )
-    series.values[places], series.seconds[places] = _encoded(values, symbols), clock
-    series.starts[places[firsts]] = True
-    return series, places
+    links, seconds = np.full(size, STEP, np.uint8), np.full(size, np.nan)
+    links[places[steps == 0]], links[places[firsts]], seconds[places] = STAY, START, clock
+    encoded = _encoded(past.values[:, : len(feed.modelled)], symbols)
+    if feed.settings.hold:
+        values = np.repeat(encoded, np.diff(places, append=size), axis=0)
+    else:
+        values = np.full((size, encoded.shape[1]), np.nan)
+        values[places] = encoded
+    return Series(values, links, seconds), places
+
+
+def at_every_step(feed: Feed, past: Observations) -> Observations:
+    """The end of a change-only feed's past, with each value repeated for as long as it was held."""
+    if not feed.settings.hold or not len(past):
+        return past
+    held = np.r_[np.clip(_steps(feed, past.ts, [0])[0][1:], 0, LONGEST_GAP), 1]
+    rows = np.repeat(np.arange(len(past)), held)[-MOST_HELD_STEPS:]
+    filled, interval = past[rows], feed_table([feed])[0]["interval"][0]
+    filled.ts = past.ts[-1] - interval * np.arange(len(rows))[::-1]
+    return filled
+
+
+def _steps(feed: Feed, ts: Ints, firsts: list[int]) -> tuple[Ints, Floats]:
+    """The steps before each observation, and its clock."""
+    table, constants = feed_table([feed])
+    steps, clock = np.empty(len(ts), dtype=np.int64), np.empty(len(ts))
+    for own in map(slice, firsts, [*firsts[1:], len(ts)]):
+        count_steps(new_streams(1), table, constants, ts[own], steps[own], clock[own])
+    return steps, clock
 
 
 def _encoded(values: Floats, symbols: tuple[str, ...]) -> Floats:

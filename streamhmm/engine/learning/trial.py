@@ -1,6 +1,7 @@
 """Testing models on recent observations that they were not fitted on."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,8 @@ from streamhmm.engine.learning.rehearsal import Rehearsal
 from streamhmm.engine.observations import SYMBOL_FLOOR, Observations
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import ForecastSettings
-from streamhmm.engine.tables import IMPOSSIBLE, MISSING
+from streamhmm.engine.tables import IMPOSSIBLE, MISSING, Table
+from streamhmm.hmm.compiled import Floats
 from streamhmm.hmm.model import HMM
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -34,15 +36,8 @@ class Trial:
 
         Infinite for a numeric model that cannot have produced the data.
         """
-        predictor = Predictor(model)
-        rehearsal, total = Rehearsal(self._feed, predictor.stored), 0.0
-        lead_in = LEAD_IN if model.emission.family == "regression" else 100
-        for past, size in zip(self.pasts, self.sizes, strict=True):
-            if not 0 < size < len(past):
-                continue
-            progress, tested = rehearsal.begin(predictor.first_state()), past[-size - 1 :]
-            rehearsal.follow(progress, past[-size - 1 - lead_in : -size - 1])
-            rows, numbers = rehearsal.follow(progress, tested, not model.emission.symbol_names)
+        total = 0.0
+        for tested, rows, numbers in self._forecasts(model):
             if model.emission.symbol_names:
                 scored = rows["log_likelihood"][1:][rows["status"][1:] != MISSING]
                 total -= np.fmax(scored, WORST_LOG_LIKELIHOOD).sum()
@@ -53,12 +48,31 @@ class Trial:
             summary = numbers[:-1, 2 * len(model.states) :][
                 :, : len(self._units) * (1 + len(LEVELS))
             ]
-            quantiles = summary.reshape(size, len(self._units), -1)[:, :, 1:]
+            quantiles = summary.reshape(len(values), len(self._units), -1)[:, :, 1:]
             errors = (np.where(values < SYMBOL_FLOOR, values, np.nan) - quantiles) / self._units[
                 :, None
             ]
             total += np.nansum(np.maximum(LEVELS * errors, (LEVELS - 1) * errors))
         return float(total)
+
+    def coverage(self, model: HMM) -> float:
+        """Of the 90% interval."""
+        p_values = [rows["p_value"][1:] for _, rows, _ in self._forecasts(model)]
+        return 1 - float(np.mean(np.concatenate([[1], *p_values]) < 0.1))
+
+    def last(self, most: int) -> "Trial":
+        return replace(self, sizes=[min(len(past) // 2, most) for past in self.pasts])
+
+    def _forecasts(self, model: HMM) -> Iterator[tuple[Observations, Table, Floats]]:
+        """Each test with the observation before it, and their results and numbers."""
+        predictor = Predictor(model)
+        rehearsal = Rehearsal(self._feed, predictor.stored)
+        lead_in = LEAD_IN if model.emission.family == "regression" else 100
+        for past, size in zip(self.pasts, self.sizes, strict=True):
+            if 0 < size < len(past):
+                progress, tested = rehearsal.begin(predictor.first_state()), past[-size - 1 :]
+                rehearsal.follow(progress, past[-size - 1 - lead_in : -size - 1])
+                yield tested, *rehearsal.follow(progress, tested, not model.emission.symbol_names)
 
     @cached_property
     def _feed(self) -> Feed:
@@ -68,7 +82,7 @@ class Trial:
         )
 
     @cached_property
-    def _units(self) -> np.ndarray:
+    def _units(self) -> Floats:
         """Each feature's usual change, so that none outweighs the others by its units."""
         features = max(len(self.feed.features), 1)
         changes = np.abs(np.diff(self.pasts[0].values[:, :features], axis=0))
