@@ -56,6 +56,7 @@ services:
     image: prom/prometheus:v2.53.0
     volumes:
       - ./config/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./config/alert-rules.yml:/etc/prometheus/alert-rules.yml:ro
       - prometheus-data:/prometheus
     ports:
       - 127.0.0.1:9090:9090

@@ -6,3 +6,6 @@ scrape_configs:
   - job_name: streamhmm
     static_configs:
       - targets: ["worker:9464"]
+
+rule_files:
+  - alert-rules.yml

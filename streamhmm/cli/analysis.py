@@ -125,11 +125,9 @@ def forecast(
     model: OptionalModel = None,
     quantiles: Quantiles = None,
     above: Annotated[
-        float | None, Option(metavar="LIMIT", help="Add the probability of having gone above this.")
+        str | None, Option(metavar="LIMIT", help="Add the probability of having gone above this.")
     ] = None,
-    below: Annotated[
-        float | None, Option(metavar="LIMIT", help="The same, for going below.")
-    ] = None,
+    below: Annotated[str | None, Option(metavar="LIMIT", help="The same, for going below.")] = None,
     output: Out = None,
 ) -> None:
     """What follows each stream of a file.
@@ -140,7 +138,6 @@ def forecast(
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
-    out, levels = Output(output), {"quantiles": quantiles and quantiles.split(","), "steps": 1}
-    out.records(
-        [queries.forecasts(load(file, options, model, forecast=levels), steps, above, below)]
-    )
+    out = Output(output)
+    wanted = {"quantiles": quantiles and quantiles.split(","), "above": above, "below": below}
+    out.records([queries.forecasts(load(file, options, model, forecast=wanted), steps)])

@@ -1,6 +1,7 @@
 """Commands that talk to a broker."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
@@ -69,6 +70,24 @@ def watch(
     check_filter(stream)
     settings = load_config(config, {"broker": {"url": broker}})
     asyncio.run(main())
+
+
+@app.command()
+def init(
+    broker: Broker = None,
+    topic: Annotated[str, Option(metavar="FILTER", help="What to listen to.")] = "#",
+    duration: Annotated[float, Option(metavar="SECONDS", min=0, help="For how long.")] = 10,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The configuration to write.")
+    ] = Path("streamhmm.yaml"),
+) -> None:
+    """Listen briefly, show the topics and fields seen, and write a configuration for them.
+
+    Example: streamhmm init --broker mqtt://localhost --topic 'zigbee2mqtt/#'
+    """
+    from streamhmm.cli.surveying import write_configuration
+
+    write_configuration(broker, topic, duration, output)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,10 @@ def load(
     settings, limits = feed_settings(options, model, overrides)
     given = HMM.load(settings.model) if settings.model else None
     table = read(file, options, settings, given, labels=labels)
-    update = {"value": tuple(table.values.columns), "inputs": tuple(table.extras.columns)}
+    update = {
+        "value": tuple(table.values.columns),
+        "inputs": tuple(options.input or settings.inputs),
+    }
     feed = Feed(settings.model_copy(update=update), given)
     keys, source = distinct_streams(table)
     names = ["/".join(key) or ("stdin" if str(file) == "-" else file.stem) for key in keys]
@@ -115,14 +118,33 @@ def read(
         stream=streams or ([] if stream is None else [stream]),
         since=options.since,
         labels=labels,
-        extras=options.input or feed.inputs,
+        extras=[*(options.input or feed.inputs), *feed.limits],
         timezone=settings.timezone,
         day_first=options.day_first,
         decimal=options.decimal,
         sheet=options.sheet,
         symbols=tuple(feed.spellings.values()) if feed.symbolic else None,
     )
-    table = read_table(file, selection)
+    try:
+        table = read_table(file, selection)
+    except ValueError as error:
+        # A file need not name its columns as the feed's payloads name their fields.
+        flagged = replace(
+            selection,
+            value=options.value or (selection.value if feed.features else ()),
+            time=options.time,
+            stream=streams or ([] if options.stream is None else [options.stream]),
+            extras=selection.extras[: len(selection.extras) - len(feed.limits)],
+        )
+        if flagged == selection or str(file) == "-":
+            raise
+        try:
+            table = read_table(file, flagged)
+        except ValueError:
+            raise error from None
+        note(
+            f"not all of the feed's fields are columns here: {str(error).removeprefix(f'{file}: ')}"
+        )
     for line in table.notes:
         note(line)
     return table

@@ -28,6 +28,11 @@ def template_columns(template: str) -> list[str]:
     return list(dict.fromkeys(_COLUMN.findall(template)))
 
 
+def as_filter(template: str) -> str:
+    """A filter that matches every topic that a template can give, and perhaps more."""
+    return "/".join("+" if _COLUMN.search(level) else level for level in template.split("/"))
+
+
 def topics_of(table: Table, template: str) -> tuple[list[str], Ints]:
     """The distinct topics, and each row's position among them."""
     keys, source = distinct_streams(table)

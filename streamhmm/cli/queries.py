@@ -12,7 +12,7 @@ from streamhmm.engine.offline import run_through
 from streamhmm.engine.results import Results
 from streamhmm.engine.schedule import FIRST_FIT
 from streamhmm.formats.frames import result_frame, time_column, value_column
-from streamhmm.formats.records import Record, result_records, steps_ahead_records
+from streamhmm.formats.records import Record, outlook_records, result_records
 from streamhmm.hmm.compiled import Ints
 from streamhmm.hmm.filtering import forward
 from streamhmm.hmm.model import HMM
@@ -60,7 +60,7 @@ def decoded(loaded: Loaded) -> pl.DataFrame:
 def scored(loaded: Loaded) -> pl.DataFrame:
     """A stream with an impossible observation has no finite likelihood, so it is null."""
     model, series, places = _sequences(loaded)
-    steps = forward(model.packed, model.emission.prepare(series), series.starts)[places]
+    steps = forward(model.packed, model.emission.prepare(series), series.links)[places]
     streams = loaded.batch.key
     totals = np.bincount(streams, steps)
     return pl.DataFrame(
@@ -74,9 +74,7 @@ def scored(loaded: Loaded) -> pl.DataFrame:
     )
 
 
-def forecasts(loaded: Loaded, steps: int, above: float | None, below: float | None) -> list[Record]:
-    if (above, below) != (None, None) and loaded.feed.features:
-        raise ValueError("--above and --below need a single --value")
+def forecasts(loaded: Loaded, steps: int) -> list[Record]:
     for _ in run(loaded, report=False):
         pass
     state, records = loaded.engine.state, []
@@ -84,12 +82,7 @@ def forecasts(loaded: Loaded, steps: int, above: float | None, below: float | No
         if (model := state.models.get(int(state.streams["model"][row]))) is None:
             note(f"{name} has no forecast: learning needs {FIRST_FIT} readings, or give --model")
             continue
-        times, table = outlook.steps_ahead(state, row, steps)
-        own = steps_ahead_records(times, table.tolist(), loaded.feed, model)
-        for side, limit in (("above", above), ("below", below)):
-            if limit is not None:
-                passed = getattr(outlook.forecast(state, row, steps), side)(limit).tolist()
-                own = [r | {f"p_{side}": p} for r, p in zip(own, passed, strict=True)]
+        own = outlook_records(outlook.steps_ahead(state, row, steps), loaded.feed, model)
         records += [{"stream": name, **record} for record in own]
     if not records:
         raise ValueError("no stream has enough readings for a forecast")

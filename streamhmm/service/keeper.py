@@ -71,7 +71,8 @@ class Keeper:
             self.ledger.note(record.receipts)
         if record.entry is None:
             return None
-        each, state = self.outbox.settings.results == "each", self.engine.state
+        state, imported = self.engine.state, getattr(record.entry, "quiet", False)
+        each = self.outbox.settings.results == "each" and not imported
         gone = [state.names[row] for row in _expired(record)]
         results = self.engine.apply(record.entry, record.now, report=publish and each)
         if gone:
@@ -83,7 +84,7 @@ class Keeper:
                 shown = (
                     results
                     if each
-                    else self.engine.current(np.unique(rows["stream"][rows["status"] != TOO_LATE]))
+                    else self.engine.current(np.unique(rows["stream"][rows["status"] < TOO_LATE]))
                 )
                 messages = self.outbox.result_messages(shown)
             self.outbox.deliver(

@@ -1,6 +1,13 @@
 """The worker's Prometheus metrics. They are updated once a batch, and none is per stream."""
 
+from collections.abc import Iterator
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from streamhmm.engine.alerts.detector import KINDS
+from streamhmm.engine.state import State
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
 
@@ -43,3 +50,20 @@ class Metrics:
         for outcome in ("accepted", "rejected", "failed"):
             self.refits.labels(outcome)
         self.rejections.labels("malformed")
+
+
+class OpenAlerts(Collector):
+    """Counted when scraped, so that it is right after a restart too."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        rules = [rule.name for feed in self._state.feeds for rule in feed.settings.alerts.rules]
+        counts = dict.fromkeys([*KINDS, *rules], 0)
+        for _, kind in list(self._state.alerts.open):
+            counts[kind] = counts.get(kind, 0) + 1
+        gauge = GaugeMetricFamily("streamhmm_open_alerts", "Alerts now firing.", labels=["kind"])
+        for kind, count in counts.items():
+            gauge.add_metric([kind], count)
+        yield gauge

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.results import Results
+from streamhmm.engine.tables import TOO_LATE
 from streamhmm.formats.records import alert_record, encode, result_records
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.settings import OutputSettings
@@ -84,9 +85,11 @@ class Outbox:
                 topics.get(record["stream"]) or self.state_topic(record["stream"]),
                 encode(record),
                 qos,
-                record["status"] != "late",
+                status < TOO_LATE,
             )
-            for record in result_records(results)
+            for record, status in zip(
+                result_records(results), results.rows["status"].tolist(), strict=True
+            )
         ]
 
     def _settle(self) -> None:

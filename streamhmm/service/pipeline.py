@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.intake import Intake
 from streamhmm.formats.decoder import Decoder
 from streamhmm.service.config import Config
@@ -78,6 +79,13 @@ class Pipeline:
         metrics.messages.inc(len(batch.deliveries))
         metrics.batch_size.observe(len(batch.deliveries))
         metrics.processing.observe(time.perf_counter() - batch.started)
+
+    def mark(self, entry: Ticked | Resumed, moment: int) -> None:
+        """Journal the passing of time, and publish any alerts that come of it."""
+        self._keeper.commit(record := Record(moment, entry))
+        results = self._keeper.apply(record)
+        for alert in results.alerts if results is not None else ():
+            self._note(alert)
 
     def _decode(self, news: list[Delivery], packets: list[int], batch: Batch) -> None:
         record = batch.record

@@ -32,39 +32,45 @@ class Refits:
     def __init__(self, keeper: Keeper, metrics: Metrics, timeout: float) -> None:
         self._keeper, self._metrics = keeper, metrics
         self._process = RefitProcess(keeper.store.archive.path, timeout)
-        self._log = Throttle(50, 1)
+        self._log, self._turn = Throttle(50, 1), asyncio.Lock()
 
     async def run(self) -> None:
         engine = self._keeper.engine
-        try:
-            if any(feed.settings.refit or not feed.model for feed in engine.state.feeds):
+        if any(feed.settings.refit or not feed.model for feed in engine.state.feeds):
+            async with self._turn:
                 await self._process.prepare()
-            while True:
-                tasks, deadline = due_tasks(engine, now()), time.monotonic() + ROUND_SECONDS
-                for task in tasks:
-                    await self._do(task)
-                    if time.monotonic() > deadline:
-                        break
-                await asyncio.sleep(0 if tasks else IDLE_SECONDS)
-        finally:
-            await self._process.stop()
+        while True:
+            tasks, deadline = due_tasks(engine, now()), time.monotonic() + ROUND_SECONDS
+            for task in tasks:
+                try:
+                    await self.do(task)
+                except DamagedStore:
+                    raise
+                except StoreError:  # it stays due; the data path reports the disk
+                    await asyncio.sleep(1)
+                if time.monotonic() > deadline:
+                    break
+            await asyncio.sleep(0 if tasks else IDLE_SECONDS)
 
-    async def _do(self, task: Task) -> None:
-        engine, started = self._keeper.engine, time.perf_counter()
-        stream = None if task.stream is None else engine.state.streams[task.stream]
-        if stream is not None and stream["count"] < stream["due"]:
-            return  # it expired while it queued, and its row may be another's
-        if job := cut(engine, task):
+    async def stop(self) -> None:
+        await self._process.stop()
+
+    async def do(self, task: Task, replacement: bytes | None = None) -> Refitted | None:
+        """With a `replacement`, run that predictor's document instead of fitting one."""
+        async with self._turn:
+            engine, started = self._keeper.engine, time.perf_counter()
+            owner = task.owner(engine.state)
+            if not (replacement or task.rehearse) and owner["count"] < owner["due"]:
+                return None  # it was done while it queued, or expired and its row is another's
+            if (job := cut(engine, task)) is None:
+                return None
+            job.replacement = replacement
             with self._metrics.refit_running.track_inprogress():
                 finding = await self._process.run(job)
             if not task.rehearse:
                 self._metrics.refit_time.observe(time.perf_counter() - started)
-            try:
-                self.put_live(self._conclude(job, finding))
-            except DamagedStore:
-                raise
-            except StoreError:  # it stays due; the data path reports the disk
-                await asyncio.sleep(1)
+            self.put_live(entry := self._conclude(job, finding))
+            return entry
 
     def _conclude(self, job: Job, finding: Finding) -> Refitted | None:
         try:

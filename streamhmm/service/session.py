@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from streamhmm.engine.alerts.timers import anything_due
+from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.tables import NONE
 from streamhmm.service.config import Config
@@ -22,6 +24,8 @@ from streamhmm.transport.topics import disjoint, escape
 
 DRAIN_SECONDS = 3.0
 REFRESH_CHUNK = 1000
+PATIENCE = 30_000_000  # microseconds to work off a backlog, if it is never quiet enough to tell
+CAUGHT_UP = 20  # a batch smaller than any broker's window has no backlog behind it
 
 
 def filters_of(feeds: Iterable[Feed]) -> list[str]:
@@ -47,15 +51,17 @@ class Session:
         self._status_topic = f"{config.output.prefix}/status/{escape(self._id)}"
         self._subscribed = False
         self._forgotten = False  # by the broker, which the journal does not yet say
-        self._store_trouble: str | None = None
+        self.store_trouble: str | None = None
         self._shed = 0  # by this connection, and counted
         self._shed_log = Throttle(1, 0.1)
+        self._next_look = 0  # for alerts that wait on time
+        self._answered_at: int | None = None
 
     @property
     def unready(self) -> str | None:
         if self._stop.is_set():
             return "stopping"
-        return self._store_trouble or (None if self._subscribed else "not connected to the broker")
+        return self.store_trouble or (None if self._subscribed else "not connected to the broker")
 
     async def connect_and_serve(self) -> None:
         """Until `stop` is set, or the connection is lost."""
@@ -68,7 +74,7 @@ class Session:
                 await self._leave(link, will)
         finally:
             self.connected = self._subscribed = False
-            self._store_trouble, self._shed = None, 0
+            self.store_trouble, self._shed, self._answered_at = None, 0, None
             self._metrics.connected.set(0)
             outbox.attach(None)
 
@@ -81,6 +87,8 @@ class Session:
             keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
             keeper.apply(record)
             self._forgotten = False
+        if keeper.engine.state.rows:
+            self._pipeline.mark(Resumed(), now())
         keeper.ledger.resume()
         keeper.outbox.attach(link)
         self.connected = True
@@ -97,6 +105,7 @@ class Session:
                         await link.keep_up()
                 if joining.done():
                     joining.result()
+                    await self._mind_the_time(link, caught_up=len(deliveries) < CAUGHT_UP)
         finally:
             joining.cancel()
             await asyncio.gather(joining, return_exceptions=True)
@@ -118,6 +127,21 @@ class Session:
         self._metrics.connected.set(1)
         log.info("Subscribed to %s at %s", ", ".join(self._filters), self._config.broker.address)
 
+    async def _mind_the_time(self, link: Link, caught_up: bool) -> None:
+        """A stream is only silent if the broker was answering, and all it sent has been read."""
+        state = self._keeper.engine.state
+        if self._answered_at and (caught_up or now() - self._answered_at > PATIENCE):
+            moment, self._answered_at = self._answered_at, None
+            if anything_due(state, moment):
+                self._pipeline.mark(Ticked(), moment)
+        elif not self._answered_at and (moment := now()) >= self._next_look:
+            self._next_look = moment + max(1_000_000, 50 * len(state.names))
+            if anything_due(state, moment):
+                self._keeper.outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
+                with suppress(BrokerError):
+                    await link.drain()
+                    self._answered_at = moment
+
     async def _process(self, deliveries: list[Delivery], link: Link) -> None:
         """While the disk refuses, hold the batch and acknowledge nothing."""
         self._count_shed(link)
@@ -137,13 +161,14 @@ class Session:
                 self._metrics.storage_errors.inc()
                 if self._stop.is_set():
                     raise
-                if not self._store_trouble:
+                if not self.store_trouble:
                     log.error("Acknowledging nothing until the store can be written: %s", error)
-                self._store_trouble = f"cannot write to the store: {error}"
+                self.store_trouble = f"cannot write to the store: {error}"
                 await asyncio.sleep(0.5)
-        if self._store_trouble:
+        if self.store_trouble:
             log.info("The store can be written again")
-            self._store_trouble = None
+            self._pipeline.mark(Resumed(), now())
+            self.store_trouble = None
 
     def _count_shed(self, link: Link) -> None:
         if link.shed > self._shed:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from streamhmm.engine.configuring import configure
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.learning.jobs import due_tasks, run_here
-from streamhmm.engine.warm_up import warm_up
+from streamhmm.engine.warm_up import warm_up, warm_up_forecasting
 from streamhmm.service.config import Config
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.logs import log
-from streamhmm.service.metrics import Metrics
+from streamhmm.service.metrics import Metrics, OpenAlerts
 from streamhmm.service.pipeline import Pipeline, now
 from streamhmm.service.refits import Refits, owner_name
+from streamhmm.service.requests import Requests
 from streamhmm.service.session import DRAIN_SECONDS, Session, filters_of
 from streamhmm.service.upkeep import Upkeep
 from streamhmm.storage.database import DamagedStore, StoreError
@@ -26,8 +27,9 @@ LONGEST_BACKOFF = 5.0
 
 class Worker:
     def __init__(
-        self, config: Config, feeds: list[Feed], store: Store, stop: asyncio.Event
+        self, config: Config, feeds: list[Feed] | None, store: Store, stop: asyncio.Event
     ) -> None:
+        """With no `feeds`, it carries on with those in the store."""
         self.config, self.metrics = config, Metrics()
         self._feeds, self._store, self._stop = feeds, store, stop
         self._started = False
@@ -39,12 +41,17 @@ class Worker:
 
     async def run(self) -> None:
         """Until `stop` is set."""
-        starting = asyncio.ensure_future(asyncio.to_thread(self._start))
+        starting = asyncio.ensure_future(asyncio.to_thread(self.start))
         if not (await asyncio.wait([starting], timeout=3))[0]:
             log.info("Still starting. The first run compiles its kernels, which takes a moment")
         await starting
         self._started = True
-        jobs = self._stay_connected(), self.refits.run(), self.upkeep.run(lambda: not self.unready)
+        jobs = (
+            self._stay_connected(),
+            self.refits.run(),
+            self.upkeep.run(lambda: not self.unready),
+            self.requests.run(lambda: not self._session.store_trouble),
+        )
         tasks = [asyncio.create_task(job) for job in jobs]
         stopping = asyncio.create_task(self._stop.wait())
         try:
@@ -59,31 +66,40 @@ class Worker:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-        with suppress(StoreError):  # the journal has everything; this only shortens the next start
-            await self.upkeep.checkpoint()
+            await self.refits.stop()
+        await self.finish()
         log.info("Stopped")
 
-    def _start(self) -> None:
+    async def finish(self) -> None:
+        await self.refits.stop()
+        with suppress(StoreError):  # the journal has everything; this only shortens the next start
+            await self.upkeep.checkpoint()
+
+    def start(self) -> None:
         warm_up()
         self.keeper = keeper = Keeper(self._store, self.config.output)
         self.upkeep = Upkeep(keeper, self.config.storage, self.metrics)
         self.refits = Refits(keeper, self.metrics, self.config.refit_timeout.total_seconds())
         state = keeper.engine.state
-        if state.feeds != self._feeds:
-            self._take_up_the_feeds()
+        if self._feeds is not None and state.feeds != self._feeds:
+            self._take_up(self._feeds)
+        if state.feed_rows["looks_ahead"].any():
+            warm_up_forecasting()
+        self.requests = Requests(keeper, self.refits, self.config.limits, self.upkeep.keep)
         self.pipeline = Pipeline(self.config, keeper, self.metrics)
         self._session = Session(
             self.config, keeper, self.pipeline, self.upkeep, self.metrics, self._stop
         )
         self.metrics.streams.set_function(lambda: len(state.rows))
+        self.metrics.registry.register(OpenAlerts(state))
         log.info("Holding %d streams in %s", len(state.rows), self._store.directory)
 
-    def _take_up_the_feeds(self) -> None:
+    def _take_up(self, feeds: list[Feed]) -> None:
         keeper, engine, state = self.keeper, self.keeper.engine, self.keeper.engine.state
         self.upkeep.checkpoint_now()
-        configure(engine, self._feeds, now())
-        keeper.filters = sorted({*keeper.filters, *filters_of(self._feeds)})
-        for position, feed in enumerate(self._feeds):
+        configure(engine, feeds, now())
+        keeper.filters = sorted({*keeper.filters, *filters_of(feeds)})
+        for position, feed in enumerate(feeds):
             owner, model = (
                 owner_name(state, position, None),
                 feed.predictor and feed.predictor.stored,

@@ -16,7 +16,8 @@ CREATE TABLE journal (position INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE refits (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, at INTEGER NOT NULL,
     outcome TEXT NOT NULL, note TEXT NOT NULL, version TEXT, document BLOB);
 CREATE INDEX refits_by_owner ON refits (owner, id);
-CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, request BLOB NOT NULL);
+CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, request BLOB NOT NULL,
+    answer TEXT, refused INTEGER);
 CREATE TABLE identity (worker TEXT NOT NULL, path TEXT NOT NULL, inode TEXT NOT NULL)
 """
 KEPT_REFITS = 20  # for each owner, of those that changed the model and again of the rest

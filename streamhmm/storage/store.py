@@ -9,8 +9,13 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from streamhmm.storage import archive, database, journal
 from streamhmm.storage.database import StoreError, named_errors
+from streamhmm.storage.requests import Mailbox
 
 JOURNAL, STATE = "journal.db", "state.db"
+
+
+class StoreInUse(StoreError):
+    pass
 
 
 class Store:
@@ -35,6 +40,7 @@ class Store:
                     database.take_over(path)
             self.journal = journal.Journal(directory / JOURNAL)
             opened.callback(self.journal.connection.close)
+            self.requests = Mailbox(self.journal.connection, self.journal.path)
             self.archive = archive.Archive(directory / STATE)
             opened.callback(self.archive.connection.close)
             self._opened = opened.pop_all()
@@ -57,6 +63,14 @@ class Store:
                 copy.execute("PRAGMA journal_mode = DELETE")  # see `refuse_a_stale_log`
             draft.replace(target / part.path.name)
 
+    def in_use(self) -> bool:
+        """Whether a worker in another process has the directory."""
+        try:
+            self._lock().release()
+        except StoreInUse:
+            return True
+        return False
+
     def _lock(self) -> BaseFileLock:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = FileLock(self.directory / "lock", thread_local=False)
@@ -64,7 +78,7 @@ class Store:
             lock.acquire(blocking=False)
         except Timeout:
             cause = f"another worker is using the data directory {self.directory}"
-            raise StoreError(cause) from None
+            raise StoreInUse(cause) from None
         return lock
 
     def _create(self) -> None:

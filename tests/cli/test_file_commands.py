@@ -138,7 +138,11 @@ def test_filter_takes_a_feeds_settings(tmp_path):
     assert last["forecast"]["ahead"][1]["ts"] == "2026-03-04T00:00:00Z"
 
 
-@pytest.mark.parametrize("config", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "config",
+    sorted([*(ROOT / "config").glob("*.yaml"), *(ROOT / "config/examples").iterdir()]),
+    ids=lambda p: p.name,
+)
 def test_the_shipped_configurations_are_valid(config):
     assert "is valid" in streamhmm("check", config).out
 

@@ -1,0 +1,109 @@
+"""Doing what commands beside the worker have asked of it: rollbacks and imports."""
+
+import asyncio
+from collections.abc import Callable
+
+import numpy as np
+
+from streamhmm.engine.importing import admit_history
+from streamhmm.engine.learning.jobs import Task, due_tasks
+from streamhmm.engine.observations import Observations, Readings
+from streamhmm.engine.settings import Limits
+from streamhmm.engine.state import State
+from streamhmm.engine.tables import NONE
+from streamhmm.service.keeper import Keeper
+from streamhmm.service.pipeline import now
+from streamhmm.service.refits import Refits, owner_name
+from streamhmm.storage.database import DamagedStore, StoreError
+from streamhmm.storage.journal import Record
+from streamhmm.storage.requests import Import, Rollback
+
+POLL_SECONDS = 0.2
+
+
+def find_owner(state: State, name: str) -> Task:
+    """Whose model a name means: a stream's own, or that of the feed it is or belongs to."""
+    if name in state.rows and (feed := int(state.streams["feed"][state.rows[name]])) != NONE:
+        return Task(feed, None if state.feeds[feed].shared else state.rows[name])
+    for position, own in enumerate(state.feeds):
+        if own.shared and owner_name(state, position, None) == name:
+            return Task(position)
+    raise ValueError(f"there is no stream, or feed with a shared model, called {name!r}")
+
+
+class Requests:
+    def __init__(self, keeper: Keeper, refits: Refits, limits: Limits, keep: int) -> None:
+        self._keeper, self._refits, self._limits, self._keep = keeper, refits, limits, keep
+
+    async def run(self, writable: Callable[[], bool]) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                if writable():
+                    await self.serve()
+            except DamagedStore:
+                raise
+            except StoreError:  # it stays pending; the data path reports the disk
+                continue
+
+    async def serve(self) -> None:
+        """Each may be done twice if we die before answering, and neither is the worse for it."""
+        mailbox = self._keeper.store.requests
+        for number, request in mailbox.pending():
+            try:
+                if isinstance(request, Rollback):
+                    answer = await self._roll_back(request)
+                else:
+                    answer = await self._import(request)
+            except ValueError as error:
+                mailbox.answer(number, str(error), refused=True)
+            else:
+                mailbox.answer(number, answer)
+
+    async def _roll_back(self, request: Rollback) -> str:
+        state = self._keeper.engine.state
+        task = find_owner(state, request.name)
+        owner = owner_name(state, task.feed, task.stream)
+        running = state.models.get(int(task.owner(state)["model"]))
+        kept = {
+            r.version: r.document for r in self._keeper.store.journal.refits(owner) if r.version
+        }
+        versions = list(kept)  # in the order in which each first ran
+        earlier = (
+            versions[: versions.index(running.version)]
+            if running and running.version in kept
+            else []
+        )
+        version = request.version or next(reversed(earlier), None)
+        if version not in kept:
+            wanted = f"version {version}" if version else "earlier version"
+            raise ValueError(f"{owner} has no {wanted}; see `streamhmm models list`")
+        entry = await self._refits.do(task, kept[version])
+        if entry is None or entry.outcome != "rolled_back":
+            cause = entry.note if entry else "it has no streams"
+            raise ValueError(f"{owner} cannot run version {version}: {cause}")
+        return f"{owner} now runs version {version}"
+
+    async def _import(self, request: Import) -> str:
+        keeper, engine = self._keeper, self._keeper.engine
+        feeds = [
+            (feed.settings.topic, feed.settings.name, feed.columns) for feed in engine.state.feeds
+        ]
+        if request.feed not in feeds:
+            raise ValueError("the worker is running another configuration; restart it first")
+        rows = Observations.from_bytes(request.observations, len(request.feed[2]))
+        padding = (0, 0), (0, engine.state.width - rows.values.shape[1])
+        values = np.pad(rows.values, padding, constant_values=np.nan)
+        positions = [feeds.index(request.feed)] * len(request.names)
+        readings = Readings(request.names, positions, rows.key, rows.ts, values, request.symbols)
+        admission = admit_history(engine, readings, self._limits, self._keep)
+        if added := int(admission.kept.sum()):
+            keeper.commit(record := Record(now(), admission.entry))
+            keeper.apply(record)
+        # Twice, because a shared model's streams take it up only once it is fitted.
+        imported = {engine.state.rows.get(name) for name in request.names}
+        for _ in range(2):
+            for task in due_tasks(engine, now()):
+                if task.feed == positions[0] and (task.stream is None or task.stream in imported):
+                    await self._refits.do(task)
+        return str(added)
