@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from streamhmm.engine.feeds import Feed
@@ -32,6 +32,8 @@ class Config(Section):
     broker: BrokerSettings = BrokerSettings()
     data_dir: Path = Path("streamhmm-data")
     http: Address | None = Address("127.0.0.1", 9464)
+    http_token: SecretStr | None = None
+    http_open: bool = False  # serve beyond loopback without a token
     output: OutputSettings = OutputSettings()
     feeds: tuple[FeedSettings, ...] = Field(default=(), max_length=10_000)
     storage: StorageSettings = StorageSettings()
@@ -58,6 +60,11 @@ class Config(Section):
         except ValueError:
             pass
         raise ValueError(f"expected HOST:PORT or off, not {given!r}")
+
+    @field_validator("http_token", mode="before")
+    @classmethod
+    def _token(cls, given: Any) -> Any:
+        return given or None  # an empty variable is an unset one, not a token that anyone knows
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
