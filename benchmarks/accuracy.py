@@ -8,6 +8,7 @@ mean.
 """
 
 import argparse
+import logging
 import subprocess
 import sys
 import tempfile
@@ -149,6 +150,8 @@ def auto_ets(y: np.ndarray, rows: range, data: DataSet, root: bool = False) -> n
 def hmmlearn(y: np.ndarray, rows: range, data: DataSet) -> np.ndarray:
     """It cannot filter or forecast, so its fitted parameters are run here."""
     from hmmlearn.hmm import GaussianHMM
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
     peer = GaussianHMM(6, n_iter=100, random_state=0, transmat_prior=1.01).fit(
         y[: rows.start + 1, None]

@@ -42,7 +42,7 @@ def refit_records(keeper: Keeper, name: str | None) -> list[Record]:
             running[owner] = _running(keeper, owner)[1]
         except ValueError:  # its feed has left the configuration
             running[owner] = None
-    records = []
+    records: list[Record] = []
     for refit in reversed(refits):
         if name or refit.version:
             is_running = refit.version is not None and running[refit.owner] == refit.version
@@ -51,7 +51,7 @@ def refit_records(keeper: Keeper, name: str | None) -> list[Record]:
             records.append(
                 record | {"at": timestamp(refit.at), "outcome": refit.outcome, "note": refit.note}
             )
-    return sorted(records[::-1], key=lambda record: str(record["name"]))
+    return sorted(records, key=lambda record: (record["name"], record["at"]))
 
 
 def version_of(keeper: Keeper, name: str, version: str | None) -> Predictor:
