@@ -1,4 +1,4 @@
-# A broker, the worker, simulated feeds and Prometheus:  docker compose up --build
+# A broker, the worker, simulated feeds, Prometheus and Grafana:  docker compose up --build
 # Nothing here has a password, so every port is published on loopback only.
 
 services:
@@ -28,6 +28,7 @@ services:
     environment:
       STREAMHMM_BROKER__URL: mqtt://mosquitto:1883
       STREAMHMM_HTTP: 0.0.0.0:9464
+      STREAMHMM_HTTP_OPEN: "true" # no token, since the port is published on loopback only
       STREAMHMM_DATA_DIR: /data
     volumes:
       - ./config:/config:ro
@@ -60,6 +61,26 @@ services:
       - prometheus-data:/prometheus
     ports:
       - 127.0.0.1:9090:9090
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:11.1.0
+    environment:
+      # Anyone who reaches the port may look, and nobody can log in.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/streamhmm.json
+    volumes:
+      - ./config/grafana/datasource.yml:/etc/grafana/provisioning/datasources/streamhmm.yml:ro
+      - ./config/grafana/provider.yml:/etc/grafana/provisioning/dashboards/streamhmm.yml:ro
+      - ./config/grafana/dashboard.json:/etc/grafana/dashboards/streamhmm.json:ro
+    ports:
+      - 127.0.0.1:3000:3000
+    depends_on:
+      - prometheus
     restart: unless-stopped
 
 volumes:

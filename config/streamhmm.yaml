@@ -4,6 +4,8 @@ broker:
   url: mqtt://localhost:1883
 data_dir: streamhmm-data
 http: 127.0.0.1:9464
+output:
+  stream_metrics: 100   # Prometheus gauges for up to this many streams, which Grafana draws
 
 feeds:
   # Pinned: this model runs exactly as written.

@@ -8,6 +8,7 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.results import Results
 from streamhmm.engine.tables import TOO_LATE
 from streamhmm.formats.records import alert_record, encode, result_records
+from streamhmm.service.home_assistant import HomeAssistant, removal
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.settings import OutputSettings
 from streamhmm.transport.protocol import Link, Message
@@ -18,6 +19,7 @@ class Outbox:
     def __init__(self, settings: OutputSettings) -> None:
         self.settings = settings
         self.owed: deque[tuple[int, list[Message]]] = deque()  # QoS 1 messages by journal position
+        self.home_assistant: HomeAssistant | None = None  # set once the state is recovered
         self._link: Link | None = None
         self._sent = 0  # QoS 1 messages on this link
         self._marks: deque[int] = deque()  # `_sent` after each of the owed
@@ -29,6 +31,8 @@ class Outbox:
         self._settle()
         self._link, self._sent = link, 0
         self._marks.clear()
+        if self.home_assistant:  # the broker may have lost what it retained
+            self.home_assistant.announced.clear()
         for _, messages in self.owed if link else ():
             self.send(messages)
             self._marks.append(self._sent)
@@ -66,11 +70,20 @@ class Outbox:
 
     def alert_messages(self, alerts: list[Alert]) -> list[Message]:
         prefix = f"{self.settings.prefix}/alert/"
-        return [Message(prefix + escape(a.stream), encode(alert_record(a)), 1) for a in alerts]
+        messages = [Message(prefix + escape(a.stream), encode(alert_record(a)), 1) for a in alerts]
+        if self.home_assistant:
+            messages += self.home_assistant.problems(alert.stream for alert in alerts)
+        return messages
 
     def erasures(self, streams: Iterable[str]) -> list[Message]:
         """Clear the retained state of streams that are gone."""
-        messages = [Message(self.state_topic(stream), b"", 1, retain=True) for stream in streams]
+        messages = []
+        for stream in streams:
+            if self.settings.home_assistant:  # during recovery too
+                messages += removal(self.settings, stream)
+            if self.home_assistant:
+                self.home_assistant.announced.pop(stream, None)
+            messages.append(Message(self.state_topic(stream), b"", 1, retain=True))
         self._topics.clear()
         return messages
 
@@ -80,7 +93,7 @@ class Outbox:
 
     def _encoded(self, results: Results) -> list[Message]:
         topics, qos = self._topics, self.settings.qos
-        return [
+        messages = [
             Message(
                 topics.get(record["stream"]) or self.state_topic(record["stream"]),
                 encode(record),
@@ -91,6 +104,9 @@ class Outbox:
                 result_records(results), results.rows["status"].tolist(), strict=True
             )
         ]
+        if self.home_assistant:
+            messages += self.home_assistant.devices(results)
+        return messages
 
     def _settle(self) -> None:
         while self._link and self._marks and self._marks[0] <= self._link.confirmed:

@@ -15,6 +15,7 @@ from streamhmm.service.ledger import last_payloads
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.metrics import Metrics
 from streamhmm.service.rejections import Problem, Rejections
+from streamhmm.service.stream_metrics import StreamMetrics
 from streamhmm.storage.database import StoreError
 from streamhmm.storage.journal import Receipts, Record
 from streamhmm.transport.protocol import Delivery, Link
@@ -46,6 +47,8 @@ class Pipeline:
         self._decoder = Decoder(keeper.engine.state.feeds, config.limits, takes)
         self._intake = Intake(keeper.engine, config.limits)
         self._alert_log, self._fault_log = Throttle(50, 1), Throttle(5, 0.1)
+        if cap := config.output.stream_metrics:
+            metrics.registry.register(StreamMetrics(keeper.engine, cap, now))
 
     def read(self, deliveries: list[Delivery], arrival: int) -> Batch:
         """Call it once for a batch: the decoder and the intake count what they see."""

@@ -11,6 +11,7 @@ from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.tables import NONE
 from streamhmm.service.config import Config
+from streamhmm.service.home_assistant import HomeAssistant
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.metrics import Metrics
@@ -49,6 +50,10 @@ class Session:
         self._filters = filters_of(keeper.engine.state.feeds)
         self._id = config.broker.client_id or keeper.store.journal.worker_id()
         self._status_topic = f"{config.output.prefix}/status/{escape(self._id)}"
+        if config.output.home_assistant:
+            keeper.outbox.home_assistant = HomeAssistant(
+                config.output, keeper.engine.state, self._status_topic
+            )
         self._subscribed = False
         self._forgotten = False  # by the broker, which the journal does not yet say
         self.store_trouble: str | None = None
@@ -117,6 +122,9 @@ class Session:
             streams = state.streams[start : start + REFRESH_CHUNK]
             rows = start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
             outbox.send(outbox.result_messages(keeper.engine.current(rows)))
+            if outbox.home_assistant:  # a stream whose feed has gone has alerts, but no results
+                unfed = (state.names[start + i] for i in np.flatnonzero(streams["feed"] == NONE))
+                outbox.send(outbox.home_assistant.problems(unfed))
             await link.keep_up()
             await asyncio.sleep(0)
         await link.subscribe_to(self._filters)

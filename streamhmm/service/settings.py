@@ -1,8 +1,9 @@
 """What the worker publishes and logs."""
 
+from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from streamhmm.hmm.documents import Section
 from streamhmm.transport.topics import check_topic
@@ -14,17 +15,31 @@ def _prefix(prefix: str) -> str:
     return check_topic(prefix.rstrip("/"))
 
 
+@cache
+def _own_topics(prefix: str, discovery_prefix: str) -> tuple[str, ...]:
+    """Home Assistant's too while that is off, since its messages stay retained."""
+    kinds = ("state", "alert", "problem", "rejected", "status")
+    return *(f"{prefix}/{kind}/" for kind in kinds), f"{discovery_prefix}/device/streamhmm/"
+
+
 class OutputSettings(Section):
     prefix: Annotated[str, AfterValidator(_prefix)] = "streamhmm"
     qos: int = Field(default=0, ge=0, le=1)  # of results; alerts are always QoS 1
     results: Literal["each", "latest"] = "each"
+    stream_metrics: int = Field(default=0, ge=0)  # how many streams get Prometheus gauges
+    home_assistant: bool = False
+    discovery_prefix: Annotated[str, AfterValidator(_prefix)] = "homeassistant"
+
+    @field_validator("stream_metrics", mode="before")
+    @classmethod
+    def _not_a_switch(cls, given: object) -> object:
+        if given is True:  # it would be read as 1
+            raise ValueError("give the most streams that may have gauges, such as 100")
+        return given
 
     def owns(self, topic: str) -> bool:
         """Whether a topic is one of those that workers publish."""
-        kinds = ("state", "alert", "rejected", "status")
-        return topic.startswith(self.prefix) and f"{topic}/".startswith(
-            tuple(f"{self.prefix}/{kind}/" for kind in kinds)
-        )
+        return f"{topic}/".startswith(_own_topics(self.prefix, self.discovery_prefix))
 
 
 class LogSettings(Section):
