@@ -39,7 +39,8 @@ class OutputSettings(Section):
 
     def owns(self, topic: str) -> bool:
         """Whether a topic is one of those that workers publish."""
-        return f"{topic}/".startswith(_own_topics(self.prefix, self.discovery_prefix))
+        prefixes = self.prefix, self.discovery_prefix
+        return topic.startswith(prefixes) and f"{topic}/".startswith(_own_topics(*prefixes))
 
 
 class LogSettings(Section):
