@@ -42,14 +42,25 @@ def inner(function: Function) -> Function:
     return _without_wrappers(function, allocates=False)
 
 
+def inlined(function: Function) -> Function:
+    """Like `inner`, but merged into its caller, to gain from a length that is known there."""
+    return _without_wrappers(function, allocates=False, forceinline=True)
+
+
+def summing(function: Function) -> Function:
+    """Like `inlined`, and free to add up in any order, which lets a sum be vectorised."""
+    options = {**_OPTIONS, "fastmath": {"contract", "reassoc"}}
+    return _without_wrappers(function, allocates=False, forceinline=True, **options)
+
+
 def allocating(function: Function) -> Function:
     """Like `inner`, for the rare path that needs arrays of its own."""
     return _without_wrappers(function, allocates=True)
 
 
-def _without_wrappers(function: Function, allocates: bool) -> Function:
+def _without_wrappers(function: Function, allocates: bool, **more: Any) -> Function:
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": allocates}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    return cast(Function, numba.njit(**_OPTIONS | options | more)(function))
 
 
 @functools.cache
@@ -59,8 +70,10 @@ def cache_directory(package: Path) -> Path:
     numba's own cache misses a change in a kernel's callees, and needs a writable installation.
     """
     paths = sorted({*Path(__file__).parent.rglob("*.py"), *package.rglob("*.py")})
-    sources = [text for path in paths if b"hmm.compiled import" in (text := path.read_bytes())]
-    marked = [text for text in sources if b"@inner" in text or b"@kernel" in text]
+    sources = [path.read_bytes() for path in paths]
+    marked = [
+        text for text in sources if b"\n@in" in text or b"@kernel" in text or b"@allocating" in text
+    ]
     return _cache_root() / hashlib.sha256(b"".join(marked)).hexdigest()[:16]
 
 
@@ -72,7 +85,7 @@ def _cache_root() -> Path:
     return Path(tempfile.mkdtemp(prefix="streamhmm-"))
 
 
-@inner
+@inlined
 def copy(source: Floats, target: Floats) -> None:
     """`target[:n] = source`, without the overlap check and temporary that slicing compiles to."""
     for i in range(len(source)):

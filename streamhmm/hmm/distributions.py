@@ -5,6 +5,8 @@ For counts the location is the mean, and a negative binomial's scale is its size
 
 import math
 
+import numpy as np
+
 from streamhmm.hmm.compiled import inner
 from streamhmm.hmm.special import betainc, gammainc, gammaincc, stdtr
 
@@ -31,7 +33,7 @@ def unroot(z: float) -> float:
 
 @inner
 def is_count(x: float) -> bool:
-    return x >= 0 and x % 1.0 == 0
+    return bool(x >= 0 and x == np.floor(x))
 
 
 @inner

@@ -46,7 +46,7 @@ def baum_welch(
     history: list[float] = []
     converged = False
     for _ in range(max_iter):
-        smoothed, moves, steps = forward_backward(model.packed, rows, links)
+        smoothed, moves, steps = forward_backward(model.packed, rows, links, counting=True)
         history.append(_possible(steps))
         converged = len(history) > 1 and abs(history[-1] - history[-2]) < tol * len(rows)
         model = _maximise(model, start, training, rows, smoothed, moves)
@@ -66,13 +66,16 @@ def _maximise(
     model: HMM, start: HMM, training: Training, rows: Floats, smoothed: Floats, moves: Floats
 ) -> HMM:
     priors = training.priors
-    initial = normalised(smoothed[training.series.starts].sum(axis=0) + priors.transitions)
+    initial = normalised(
+        smoothed[np.flatnonzero(training.series.starts)].sum(axis=0) + priors.transitions
+    )
     counts = transition_counts(moves, priors) + priors.anchor * start.transition
     counts = np.where(counts.sum(axis=1, keepdims=True) < UNVISITED, model.transition, counts)
 
     visits = training.any_observed @ smoothed
     unvisited = visits < UNVISITED
-    smoothed[:, unvisited] = UNVISITED  # only so that the M step divides by something
+    for k in np.flatnonzero(unvisited):
+        smoothed[:, k] = UNVISITED  # only so that the M step divides by something
     emission = model.emission.maximise(training, rows, smoothed)
     if unvisited.any():
         emission = emission.blended(model.emission, unvisited.astype(np.float64))

@@ -1,6 +1,5 @@
 """The forward pass: beliefs given the observations so far, and the sequence's likelihood."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,71 +7,118 @@ import numpy as np
 from streamhmm.hmm.compiled import Floats, copy, kernel
 from streamhmm.hmm.emissions.families import log_likelihoods
 from streamhmm.hmm.packed import STATES, model_parts
-from streamhmm.hmm.recursion import UNDERFLOW, predict, update, update_exactly
-from streamhmm.hmm.series import START, STAY, Links
+from streamhmm.hmm.recursion import UNDERFLOW, predict, scale, update_exactly, weigh
+from streamhmm.hmm.series import START, STEP, Links
+from streamhmm.hmm.unrolling import Size, scratch, size_for
 
 BLOCK = 16_384  # numbers; small enough to stay in the processor's cache between stages
+NOTHING = 1e-300  # a likelihood this far below the best
+FAINT = 1e-30  # a total this small is scaled back to 1
 
 
-def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Each block's place among the rows, and its log-likelihoods, in one reused array."""
+def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Each block's place, its log-likelihoods less each step's best, and those bests.
+
+    The arrays are reused. The log-likelihoods have a row for each state.
+    """
     states = int(model[STATES])
-    size = max(min(BLOCK // states, len(rows)), 1)
-    logs = np.empty((size, states))
+    # An odd number of cache lines, so that the states' rows do not evict each other.
+    size = max(min(BLOCK // max(states, rows.shape[1]) // 8 * 8 | 8, len(rows)), 1)
+    flat, bests = np.empty(size * states), np.empty(size)
     for start in range(0, len(rows), size):
-        block = slice(start, min(start + size, len(rows)))
-        log_likelihoods(model, rows[block], logs)
-        yield block, logs[: block.stop - start]
+        count = min(size, len(rows) - start)
+        block, logs = slice(start, start + count), flat[: count * states].reshape(states, count)
+        log_likelihoods(model, np.ascontiguousarray(rows[block].T), flat)
+        _subtract_best(logs, bests)
+        yield block, logs, bests[:count]
 
 
 def forward(model: Floats, rows: Floats, links: Links, filtered: Floats | None = None) -> Floats:
     """log p(row | the earlier rows) for each row. Fills `filtered` with beliefs if it is given."""
-    steps, carried = np.empty(len(rows)), np.empty((2, int(model[STATES])))
-    for block, logs in likelihood_blocks(model, rows):
-        if block.start == 0:
-            scaled, beliefs, totals = np.empty_like(logs), np.empty_like(logs), np.empty(len(logs))
-        n = len(logs)
-        _subtract_best(logs, scaled, steps[block])
-        np.exp(scaled[:n], out=scaled[:n])
-        out = beliefs if filtered is None else filtered[block]
-        _forward(model, logs, scaled, links[block], carried, out, totals, steps[block])
-        steps[block] += np.log(totals[:n])
+    states = int(model[STATES])
+    steps, carried, size = np.empty(len(rows)), np.zeros(states), size_for(states, len(rows))
+    flat = np.empty(min(len(rows) * states, BLOCK + 8 * states))
+    for block, logs, bests in likelihood_blocks(model, rows):
+        scaled, own = flat[: logs.size], steps[block]
+        _by_step(size, logs, scaled)
+        np.exp(scaled, out=scaled)
+        beliefs = carried[:0] if filtered is None else filtered[block].ravel()
+        _forward(size, model, logs, scaled, links[block], carried, beliefs, own, bests)
+        np.log(own, out=own)
+        own += bests
     return steps
 
 
 @kernel
-def _subtract_best(logs: Floats, shifted: Floats, bests: Floats) -> None:
-    for t in range(len(logs)):
-        best = -math.inf
-        for k in range(logs.shape[1]):
-            best = logs[t, k] if logs[t, k] > best else best
-        bests[t] = best
-        for k in range(logs.shape[1]):
-            shifted[t, k] = logs[t, k] - best
+def _subtract_best(logs: Floats, bests: Floats) -> None:
+    states, steps = logs.shape
+    for k in range(states):
+        for t in range(steps):
+            best = bests[t] if k else -1e308  # so that an impossible step stays -inf, not NaN
+            bests[t] = logs[k, t] if logs[k, t] > best else best
+    for k in range(states):
+        for t in range(steps):
+            logs[k, t] -= bests[t]
+
+
+@kernel
+def _by_step(size: Size, logs: Floats, out: Floats) -> None:
+    """Transpose, and lift what would underflow, which makes `exp` many times slower."""
+    states = len(size) or len(logs)
+    for t in range(logs.shape[1]):
+        for k in range(states):
+            out[np.uint64(t * states + k)] = logs[k, t] if logs[k, t] > -700 else -700.0
 
 
 @kernel
 def _forward(
+    size: Size,
     model: Floats,
     logs: Floats,
     scaled: Floats,
     links: Links,
     carried: Floats,
     filtered: Floats,
-    totals: Floats,
+    shares: Floats,
     log_scales: Floats,
 ) -> None:
+    """The weights that are carried on are normalised only now and then, since each step would
+    otherwise have to wait for a division."""
+    states = len(size) or len(carried)
+    weights, predicted, likelihood = scratch(states), scratch(states), scratch(states)
+    exact_predicted, exact_logs = scratch(states), scratch(states)
     initial, transition, _ = model_parts(model)
-    belief, predicted = carried[0], carried[1]
-    for t in range(len(logs)):
-        if links[t] == START:
-            copy(initial, predicted)
-        elif links[t] == STAY:
-            copy(belief, predicted)
+    for k in range(states):
+        weights[k] = carried[k]
+    inverse = 1.0  # of the weights' total
+    for t in range(len(links)):
+        if links[t] == STEP:
+            predict(weights, transition, predicted)
+        elif links[t] == START:
+            for k in range(states):
+                predicted[k] = initial[k]
+            inverse = 1.0
         else:
-            predict(belief, transition, predicted)
-        belief = filtered[t]
-        totals[t] = update(predicted, scaled[t], belief)
-        if not totals[t] > UNDERFLOW:
-            totals[t], log_scales[t] = 1.0, update_exactly(predicted, logs[t], belief)
-    copy(belief, carried[0])
+            copy(weights, predicted)
+        own = scaled[t * states :]
+        for k in range(states):
+            likelihood[k] = own[k] if own[k] > NOTHING else 0.0
+        total = weigh(predicted, likelihood, weights)
+        shares[t] = total * inverse
+        if total > FAINT:
+            inverse = 1 / total
+        else:
+            if total > UNDERFLOW:
+                scale(weights, 1 / total, weights)
+            else:
+                scale(predicted, inverse, exact_predicted)
+                for k in range(states):
+                    exact_logs[k] = logs[k, t]
+                log_scales[t] += update_exactly(exact_predicted, exact_logs, carried)
+                for k in range(states):
+                    weights[k] = carried[k]
+                shares[t] = 1.0
+            inverse = 1.0
+        if len(filtered):
+            scale(weights, inverse, filtered[t * states :])
+    scale(weights, inverse, carried)

@@ -73,7 +73,13 @@ def fit(
         emission = start.emission
         features, inputs = emission.feature_names, emission.input_names
         if isinstance(emission, Categorical):
-            start = start.changed(emission=emission.with_symbols(_all_symbols(x, emission)))
+            unknown = emission.encode(x)[:, 0] < 0
+            new = (
+                encode_symbols(np.asarray(x, dtype=object).ravel()[unknown])[1]
+                if unknown.any()
+                else ()
+            )
+            start = start.changed(emission=emission.with_symbols(emission.symbols + new))
         values, symbols = start.emission.encode(x), start.emission.symbol_names
     elif family == "categorical" or (family is None and _is_text(x)):
         values, symbols = encode_symbols(x)
@@ -133,12 +139,6 @@ def _is_text(x: Any) -> bool:
     if array.dtype == object:
         return any(isinstance(item, str | bool) for item in array.ravel())
     return array.dtype.kind in "USb"
-
-
-def _all_symbols(x: Any, emission: Categorical) -> tuple[str, ...]:
-    """The model's symbols, then those that only the data have."""
-    unknown = np.asarray(x, dtype=object).ravel()[emission.encode(x)[:, 0] < 0]
-    return emission.symbols + encode_symbols(unknown)[1]
 
 
 def _numeric(x: Any, features: Sequence[str], inputs: Sequence[str]) -> tuple[Any, Sequence[str]]:

@@ -23,6 +23,7 @@ from streamhmm.hmm.recursion import (
     update,
     update_exactly,
 )
+from streamhmm.hmm.unrolling import as_column
 
 
 @kernel
@@ -62,7 +63,7 @@ def observe(model: Floats, state: Floats, clock: float, patience: float, work: F
     """
     belief, memory = state_parts(model, state)
     logs, likelihood, predicted = work[LOG_LIKELIHOOD], work[LIKELIHOOD], work[WEIGHTS]
-    log_likelihoods(model, work[ROW : ROW + 1], work[LOG_LIKELIHOOD : LOG_LIKELIHOOD + 1])
+    log_likelihoods(model, as_column(work[ROW]), logs)
     if len(memory):
         regressors.absorb(model, model_parts(model)[2], memory, clock, work[ROW])
     best = 0

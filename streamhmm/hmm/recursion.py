@@ -4,34 +4,37 @@ import math
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats, allocating, copy, inner
+from streamhmm.hmm.compiled import Floats, allocating, copy, inlined, inner, summing
+from streamhmm.hmm.unrolling import product
 
 UNDERFLOW = 1e-250  # below this, `update` has lost digits and `update_exactly` takes over
 
-
-@inner
-def predict(belief: Floats, transition: Floats, predicted: Floats) -> None:
-    """The belief one step later, before seeing anything."""
-    states = len(belief)
-    for j in range(states):
-        predicted[j] = 0.0
-    for i in range(states):
-        row, weight = transition[i * states :], belief[i]
-        for j in range(states):
-            predicted[j] += weight * row[j]
+# predict(belief, transition, predicted): the belief one step later, before seeing anything.
+predict = product(best_only=False)
 
 
-@inner
+@inlined
 def update(predicted: Floats, likelihood: Floats, belief: Floats) -> float:
     """Bayes' rule. Returns the observation's probability, in the units of `likelihood`."""
-    total = 0.0
-    for k in range(len(belief)):
-        belief[k] = predicted[k] * likelihood[k]
-        total += belief[k]
-    inverse = 1 / total
-    for k in range(len(belief)):
-        belief[k] *= inverse
+    total = weigh(predicted, likelihood, belief)
+    scale(belief, 1 / total, belief)
     return total
+
+
+@summing
+def weigh(predicted: Floats, likelihood: Floats, joint: Floats) -> float:
+    """Bayes' rule, short of dividing by the total that it returns."""
+    total = 0.0
+    for k in range(len(joint)):
+        joint[k] = predicted[k] * likelihood[k]
+        total += joint[k]
+    return total
+
+
+@inlined
+def scale(weights: Floats, factor: float, scaled: Floats) -> None:
+    for k in range(len(weights)):
+        scaled[k] = weights[k] * factor
 
 
 @inner

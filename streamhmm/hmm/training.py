@@ -8,7 +8,7 @@ import numpy as np
 from streamhmm.hmm.compiled import Flags, Floats
 from streamhmm.hmm.series import Series
 
-SAMPLE = 20_000  # rows that are enough to judge a series' noise and resolution
+SAMPLE = 8000  # rows that are enough to judge a series' noise and resolution
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,21 @@ class Training:
         return ~np.isnan(self.values)
 
     @cached_property
+    def complete(self) -> bool:
+        return bool(self.observed.all() and len(self.values))
+
+    @cached_property
     def any_observed(self) -> Floats:
         """1 for a row with any reading, else 0."""
-        return np.asarray(self.observed.any(axis=1), dtype=np.float64)
+        rows = np.ones(len(self.values)) if self.complete else self.observed.any(axis=1)
+        return np.asarray(rows, dtype=np.float64)
 
     @cached_property
     def are_counts(self) -> bool:
-        seen = self.values[self.observed]
-        whole = bool(((seen >= 0) & (seen % 1 == 0) & (seen < 1e15)).all())
-        return whole and self.may_be_counts and not self.features
+        if self.features or not self.may_be_counts:
+            return False
+        seen = self._columns[0]
+        return bool(((seen >= 0) & (seen == np.floor(seen)) & (seen < 1e15)).all())
 
     @cached_property
     def ages(self) -> Floats:
@@ -107,10 +113,11 @@ class Training:
 
     @cached_property
     def _columns(self) -> list[Floats]:
-        return [column[seen] for column, seen in zip(self.values.T, self.observed.T, strict=True)]
+        pairs = zip(self.values.T, self.observed.T, strict=True)
+        return [column if self.complete else column[seen] for column, seen in pairs]
 
     def check(self) -> None:
-        for d in np.flatnonzero(~self.observed.any(axis=0)):
+        for d in () if self.complete else np.flatnonzero(~self.observed.any(axis=0)):
             what = f"feature {self.features[d]!r} has" if self.features else "there are"
             raise ValueError(f"{what} no readings to learn from")
 

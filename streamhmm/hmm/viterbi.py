@@ -4,18 +4,31 @@ import math
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats, Ints, copy, inner, kernel
+from streamhmm.hmm.compiled import Floats, Ints, inlined, kernel
 from streamhmm.hmm.filtering import likelihood_blocks
-from streamhmm.hmm.series import START, STAY, Links
+from streamhmm.hmm.series import START, STAY, STEP, Links
+from streamhmm.hmm.unrolling import Size, product, scratch, size_for
+
+FAR_DOWN = -1e4
+_best_arrivals = product(best_only=True)
 
 
 def best_path(
     model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links
 ) -> Ints:
     scores, path = np.empty((len(rows), len(log_initial))), np.empty(len(rows), dtype=np.int64)
-    for block, logs in likelihood_blocks(model, rows):
-        _extend(log_initial, log_moves, logs, links, block.start, scores)
-    _trace_back(np.ascontiguousarray(log_moves.T), links, scores, path)
+    size = size_for(len(log_initial), len(rows))
+    for block, logs, _ in likelihood_blocks(model, rows):
+        _extend(
+            size,
+            log_initial,
+            log_moves.ravel(),
+            logs,
+            links[block],
+            scores[block.start - 1],
+            scores[block],
+        )
+    _trace_back(size, np.ascontiguousarray(log_moves.T), links, scores, path)
     return path
 
 
@@ -23,57 +36,76 @@ def path_log_probability(
     model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links, path: Ints
 ) -> float:
     total = np.where(links == START, log_initial[path], log_moves[np.roll(path, 1), path]).sum()
-    for block, logs in likelihood_blocks(model, rows):
-        total += np.take_along_axis(logs, path[block, None], axis=1).sum()
+    for block, logs, bests in likelihood_blocks(model, rows):
+        with np.errstate(over="ignore"):
+            total += np.take_along_axis(logs, path[None, block], axis=0).sum() + bests.sum()
     return float(total)
 
 
 @kernel
 def _extend(
-    log_initial: Floats, log_moves: Floats, logs: Floats, links: Links, first: int, scores: Floats
+    size: Size,
+    log_initial: Floats,
+    log_moves: Floats,
+    logs: Floats,
+    links: Links,
+    carried: Floats,
+    scores: Floats,
 ) -> None:
     """Score the best path into each state. Which one it was is worked out again on the way back."""
-    states = len(log_initial)
-    for n in range(len(logs)):
-        t = first + n
-        score = scores[t]
-        if links[t] == START:
-            copy(log_initial, score)
-        elif links[t] == STAY:
-            copy(scores[t - 1], score)
+    states = len(size) or len(log_initial)
+    score, arriving = scratch(states), scratch(states)
+    for k in range(states):
+        score[k] = carried[k]
+    for t in range(len(links)):
+        if links[t] == STEP:
+            _best_arrivals(score, log_moves, arriving)
         else:
-            for j in range(states):
-                score[j] = -math.inf
-            for i in range(states):
-                before = scores[t - 1, i]
-                for j in range(states):
-                    through = before + log_moves[i, j]
-                    score[j] = through if through > score[j] else score[j]
-        # As in filtering, an impossible observation is followed if it can be, or else ignored.
-        best = _best_sum(score, logs[n])[1]
+            for k in range(states):
+                arriving[k] = log_initial[k] if links[t] == START else score[k]
+        in_range = False
+        for k in range(states):
+            score[k] = arriving[k] + logs[k, t]
+            in_range |= score[k] > FAR_DOWN
+        if not in_range:
+            _recover(arriving, logs, t, score)
+        for k in range(states):
+            scores[t, k] = score[k]
+
+
+@inlined
+def _recover(arriving: Floats, logs: Floats, t: int, score: Floats) -> None:
+    """Lift the scores before they lose digits.
+
+    As in filtering, an impossible observation is followed if it can be, or else ignored.
+    """
+    best = likeliest = -math.inf
+    for k in range(len(score)):
+        best, likeliest = max(best, score[k]), max(likeliest, logs[k, t])
+    for k in range(len(score)):
         if best > -math.inf:
-            for j in range(states):
-                score[j] += logs[n, j] - best
-        elif _best_sum(logs[n], logs[n])[1] > -math.inf:
-            copy(logs[n], score)
+            score[k] -= best
+        else:
+            score[k] = logs[k, t] if likeliest > -math.inf else arriving[k]
 
 
 @kernel
-def _trace_back(log_arrivals: Floats, links: Links, scores: Floats, path: Ints) -> None:
-    for t in range(len(path) - 1, -1, -1):
-        best = -math.inf
-        if t + 1 < len(path) and links[t + 1] == STAY:
-            path[t], best = path[t + 1], 0.0
-        elif t + 1 < len(path) and links[t + 1] != START:
-            path[t], best = _best_sum(scores[t], log_arrivals[path[t + 1]])
-        if best == -math.inf:
-            path[t] = _best_sum(scores[t], scores[t])[0]
-
-
-@inner
-def _best_sum(first: Floats, second: Floats) -> tuple[int, float]:
-    place, best = 0, -math.inf
-    for i in range(len(first)):
-        if first[i] + second[i] > best:
-            place, best = i, first[i] + second[i]
-    return place, best
+def _trace_back(size: Size, log_arrivals: Floats, links: Links, scores: Floats, path: Ints) -> None:
+    states, state, link = len(size) or len(log_arrivals), np.uint64(0), START
+    for back in range(len(path)):
+        t, best = np.uint64(len(path) - 1 - back), -math.inf
+        if link == STEP:
+            # Staying is much the commonest, and guessing it lets the processor run ahead.
+            best, beaten = scores[t, state] + log_arrivals[state, state], False
+            for i in range(states):
+                beaten |= scores[t, i] + log_arrivals[state, i] > best
+            if beaten:
+                after = state
+                for i in range(states):
+                    if scores[t, i] + log_arrivals[after, i] > best:
+                        state, best = np.uint64(i), scores[t, i] + log_arrivals[after, i]
+        if link != STAY and best == -math.inf:
+            for i in range(states):
+                if scores[t, i] > best:
+                    state, best = np.uint64(i), scores[t, i]
+        path[t], link = state, links[t]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.compiled import Floats, inner, kernel
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.packed import STATES, SYMBOLS
 from streamhmm.hmm.training import Training
@@ -34,11 +34,9 @@ class Categorical(Emission):
 
     @classmethod
     def estimate(cls, training: Training, posteriors: Floats) -> Self:
-        # Bin 0 gathers the missing and unknown symbols, and is dropped.
-        bins = np.nan_to_num(training.values[:, 0], nan=UNKNOWN).astype(np.intp) + 1
-        size = len(training.symbols) + 1
-        counts = np.array([np.bincount(bins, weights, size)[1:] for weights in posteriors.T])
-        probabilities = normalised(counts + training.priors.emissions + 1e-300)
+        counts = np.zeros((len(training.symbols), posteriors.shape[1]))
+        _count(training.values, posteriors, counts)
+        probabilities = normalised(counts.T + training.priors.emissions + 1e-300)
         return cls.model_construct(symbols=training.symbols, probabilities=probabilities)
 
     def parameters(self) -> list[Any]:
@@ -95,7 +93,10 @@ def encode_symbols(x: Any, symbols: Sequence[str] = ()) -> tuple[Floats, tuple[s
     seen: dict[Any, int] = {}
     if given.dtype.kind in "iu" and given.size and 0 <= given.min() <= given.max() < MAX_SYMBOLS:
         index = given.ravel()
-        seen = {int(item): int(item) for item in np.flatnonzero(np.bincount(index))}
+        occurring = (
+            range(index.max() + 1) if symbols else np.flatnonzero(np.bincount(index)).tolist()
+        )
+        seen = {item: item for item in occurring}
     else:
         items = [item if item == item else None for item in given.ravel().tolist()]
         index = np.array([seen.setdefault(item, len(seen)) for item in items], dtype=np.intp)
@@ -109,20 +110,27 @@ def encode_symbols(x: Any, symbols: Sequence[str] = ()) -> tuple[Floats, tuple[s
     for item in present:
         is_position = by_position and type(item) is int and 0 <= item < len(symbols)
         table[seen[item]] = item if is_position else positions.get(spell(item).casefold(), UNKNOWN)
-    return table[index].reshape(-1, 1), tuple(symbols)
+    return table.take(index).reshape(-1, 1), tuple(symbols)
+
+
+@kernel
+def _count(values: Floats, posteriors: Floats, counts: Floats) -> None:
+    for t in range(len(values)):
+        if values[t, 0] >= 0:
+            for k in range(posteriors.shape[1]):
+                counts[np.uint64(values[t, 0]), k] += posteriors[t, k]
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
-    states = int(model[STATES])
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, steps = int(model[STATES]), columns.shape[1]
     logs = parameters[states * int(model[SYMBOLS]) :]
-    for t in range(len(rows)):
-        symbol = rows[t, 0]
-        for k in range(states):
-            if symbol >= 0:
-                out[t, k] = logs[int(symbol) * states + k]
-            else:
-                out[t, k] = 0.0 if math.isnan(symbol) else -math.inf
+    for k in range(states):
+        own = out[k * steps :]
+        for t in range(steps):
+            symbol = columns[0, t]
+            listed = logs[np.uint64(symbol if symbol > 0 else 0) * np.uint64(states) + np.uint64(k)]
+            own[t] = listed if symbol >= 0 else 0.0 if math.isnan(symbol) else -math.inf
 
 
 @inner

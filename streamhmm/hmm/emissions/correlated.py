@@ -75,30 +75,29 @@ def _floored(covariance: Floats, least_scale: Floats) -> Floats:
 
 
 @allocating
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
-    states, features = int(model[STATES]), int(model[FEATURES])
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, features, steps = int(model[STATES]), int(model[FEATURES]), columns.shape[1]
     size = states * features
-    whitening, constants = (
-        parameters[size + size * features :],
-        parameters[size * (1 + 2 * features) :],
-    )
-    z, locations, scales = np.empty(states), np.empty(size), np.empty(size)
-    for t in range(len(rows)):
-        for k in range(states):
-            out[t, k] = constants[k]
+    whitening = parameters[size + size * features :]
+    z, row, locations, scales = np.empty(steps), np.empty(features), np.empty(size), np.empty(size)
+    for k in range(states):
+        own = out[k * steps :]
+        for t in range(steps):
+            own[t] = whitening[size * features + k]  # the constants follow the matrices
         for d in range(features):
-            for k in range(states):
-                z[k] = 0.0
             for e in range(d + 1):
-                means, weights = parameters[e * states :], whitening[d * size + e * states :]
-                for k in range(states):
-                    z[k] += weights[k] * (rows[t, e] - means[k])
+                mean, weight = parameters[e * states + k], whitening[d * size + e * states + k]
+                for t in range(steps):
+                    z[t] = (z[t] if e else 0.0) + weight * (columns[e, t] - mean)
+            for t in range(steps):
+                own[t] -= 0.5 * z[t] * z[t]
+    for t in range(steps):
+        if math.isnan(out[t]):  # some features are missing
+            for d in range(features):
+                row[d] = columns[d, t]
+            locate(model, parameters, row, locations, scales)
             for k in range(states):
-                out[t, k] -= 0.5 * z[k] * z[k]
-        if math.isnan(out[t, 0]):  # some features are missing
-            locate(model, parameters, rows[t], locations, scales)
-            for k in range(states):
-                out[t, k] = _log_density(rows[t], features, locations[k:], scales[k:], states)
+                out[k * steps + t] = _log_density(row, features, locations[k:], scales[k:], states)
 
 
 @inner

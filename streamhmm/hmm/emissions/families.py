@@ -30,23 +30,26 @@ def family_named(name: object) -> type[Emission]:
 
 
 @kernel
-def log_likelihoods(model: Floats, rows: Floats, out: Floats) -> None:
-    """log p(row | state) for each row and state: 0 if the row is missing, -inf if impossible."""
+def log_likelihoods(model: Floats, columns: Floats, out: Floats) -> None:
+    """log p(row | state) for each state and step: 0 if the row is missing, -inf if impossible.
+
+    `columns` is the rows transposed, and `out` is flat, state by state: loops run over time.
+    """
     family, parameters = model[FAMILY], model_parts(model)[2]
     if family == gaussian.CODE:
-        gaussian.log_likelihoods(model, parameters, rows, out)
+        gaussian.log_likelihoods(model, parameters, columns, out)
     elif family == regression.CODE:
-        regression.log_likelihoods(model, parameters, rows, out)
+        regression.log_likelihoods(model, parameters, columns, out)
     elif family == categorical.CODE:
-        categorical.log_likelihoods(model, parameters, rows, out)
+        categorical.log_likelihoods(model, parameters, columns, out)
     elif family == poisson.CODE:
-        poisson.log_likelihoods(model, parameters, rows, out)
+        poisson.log_likelihoods(model, parameters, columns, out)
     elif family == negative_binomial.CODE:
-        negative_binomial.log_likelihoods(model, parameters, rows, out)
+        negative_binomial.log_likelihoods(model, parameters, columns, out)
     elif family == student.CODE:
-        student.log_likelihoods(model, parameters, rows, out)
+        student.log_likelihoods(model, parameters, columns, out)
     else:
-        correlated.log_likelihoods(model, parameters, rows, out)
+        correlated.log_likelihoods(model, parameters, columns, out)
 
 
 @inner

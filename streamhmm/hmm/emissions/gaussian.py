@@ -92,17 +92,15 @@ class Gaussian(Emission):
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
-    states, features = int(model[STATES]), int(model[FEATURES])
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, features, steps = int(model[STATES]), int(model[FEATURES]), columns.shape[1]
     size = states * features
-    for t in range(len(rows)):
-        for k in range(states):
-            out[t, k] = 0.0
+    for k in range(states):
+        own = out[k * steps :]
         for d in range(features):
-            x = rows[t, d]
-            if not math.isnan(x):
-                means = parameters[d * states :]
-                inverse_sds, constants = means[2 * size :], means[3 * size :]
-                for k in range(states):
-                    z = (x - means[k]) * inverse_sds[k]
-                    out[t, k] += constants[k] - 0.5 * z * z
+            i, column = d * states + k, columns[d]
+            mean, inverse_sd = parameters[i], parameters[2 * size + i]
+            constant = parameters[3 * size + i]
+            for t in range(steps):
+                z = (column[t] - mean) * inverse_sd
+                own[t] = (own[t] if d else 0.0) + (0.0 if math.isnan(z) else constant - 0.5 * z * z)

@@ -8,6 +8,9 @@ from streamhmm.hmm.arrays import check_shape
 from streamhmm.hmm.compiled import Floats, kernel
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.training import Training
+from streamhmm.hmm.unrolling import Size, scratch, size_for
+
+BLOCK = 64  # rows, whose posteriors stay in cache from one feature to the next
 
 
 def check_means(means: Floats, features: tuple[str, ...] | None) -> None:
@@ -40,7 +43,8 @@ def refine(
     """
     old = by_feature(means)
     count, weight, first, second = moments = np.zeros((4, *old.shape))
-    _add_moments(training.values, posteriors, old, by_feature(scales), df, moments)
+    size = size_for(len(means), len(posteriors))
+    _add_moments(size, training.values, posteriors, old, by_feature(scales), df, moments)
     shift = first / (weight + 1e-300)
     pseudo = training.priors.emissions
     squares = np.maximum(second - first * shift, 0) + pseudo * training.noise[:, None] ** 2
@@ -50,18 +54,41 @@ def refine(
 
 @kernel
 def _add_moments(
-    values: Floats, posteriors: Floats, means: Floats, scales: Floats, df: float, out: Floats
+    size: Size,
+    values: Floats,
+    posteriors: Floats,
+    means: Floats,
+    scales: Floats,
+    df: float,
+    out: Floats,
 ) -> None:
-    for t in range(len(values)):
+    states = len(size) or means.shape[1]
+    count, weight, first, second = (
+        scratch(states),
+        scratch(states),
+        scratch(states),
+        scratch(states),
+    )
+    for start in range(0, len(values), BLOCK):
+        rows, shares = values[start : start + BLOCK], posteriors[start : start + BLOCK]
         for d in range(len(means)):
-            x = values[t, d]
-            if math.isnan(x):
-                continue
-            for k in range(means.shape[1]):
-                gap, weight = x - means[d, k], posteriors[t, k]
-                out[0, d, k] += weight
-                if df < math.inf:  # heavy tails discount distant readings
-                    weight *= (df + 1) / (df + (gap / scales[d, k]) ** 2)
-                out[1, d, k] += weight
-                out[2, d, k] += weight * gap
-                out[3, d, k] += weight * gap * gap
+            for k in range(states):
+                count[k] = weight[k] = first[k] = second[k] = 0.0
+            for t in range(len(rows)):
+                x = rows[t, d]
+                if math.isnan(x):
+                    continue
+                for k in range(states):
+                    gap = x - means[d, k]
+                    # Heavy tails discount distant readings.
+                    trust = (df + 1) / (df + (gap / scales[d, k]) ** 2) if df < math.inf else 1.0
+                    share = shares[t, k] * trust
+                    count[k] += shares[t, k]
+                    weight[k] += share
+                    first[k] += share * gap
+                    second[k] += share * gap * gap
+            for k in range(states):
+                out[0, d, k] += count[k]
+                out[1, d, k] += weight[k]
+                out[2, d, k] += first[k]
+                out[3, d, k] += second[k]

@@ -81,15 +81,16 @@ class NegativeBinomial(Emission):
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    steps = columns.shape[1]
     states = int(model[STATES])
     sizes, log_odds = parameters[states:], parameters[2 * states :]
     constants = parameters[3 * states :]
-    for t in range(len(rows)):
-        x = rows[t, 0]
+    for t in range(steps):
+        x = columns[0, t]
         for k in range(states):
             if is_count(x):
                 ways = math.lgamma(x + sizes[k]) - log_factorial(x)
-                out[t, k] = constants[k] + ways + (x * log_odds[k] if x > 0 else 0.0)
+                out[k * steps + t] = constants[k] + ways + (x * log_odds[k] if x > 0 else 0.0)
             else:
-                out[t, k] = 0.0 if math.isnan(x) else -math.inf
+                out[k * steps + t] = 0.0 if math.isnan(x) else -math.inf

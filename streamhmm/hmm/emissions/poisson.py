@@ -61,12 +61,12 @@ def mean_counts(training: Training, posteriors: Floats) -> Floats:
     """Each state's mean count."""
     if training.features:
         raise ValueError("a count family takes one number at each step; use gaussian for vectors")
-    counts = np.nan_to_num(training.values[:, 0])
+    counts = np.where(training.observed[:, 0], training.values[:, 0], 0.0)
     if not training.are_counts:
         row = ((counts < 0) | (counts % 1 != 0) | (counts >= LARGEST_MEAN)).argmax()
         raise ValueError(f"observation {row + 1} is {counts[row]:g}, which is not a count")
     totals = counts @ posteriors + training.priors.emissions
-    means: Floats = np.minimum(totals / (training.observed[:, 0] @ posteriors), LARGEST_MEAN)
+    means: Floats = np.minimum(totals / (training.any_observed @ posteriors), LARGEST_MEAN)
     return means
 
 
@@ -76,15 +76,14 @@ def log_factorial(count: float) -> float:
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
-    states = int(model[STATES])
-    rates, log_rates = parameters[:states], parameters[states:]
-    for t in range(len(rows)):
-        x = rows[t, 0]
-        if is_count(x):
-            ways = log_factorial(x)
-            for k in range(states):
-                out[t, k] = (x * log_rates[k] if x > 0 else 0.0) - rates[k] - ways
-        else:
-            for k in range(states):
-                out[t, k] = 0.0 if math.isnan(x) else -math.inf
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, steps = int(model[STATES]), columns.shape[1]
+    ways = out[:steps]  # the first state's place holds what all share, until its own turn
+    for t in range(steps):
+        ways[t] = log_factorial(columns[0, t]) if is_count(columns[0, t]) else math.inf
+    for k in range(states - 1, -1, -1):
+        own, rate, log_rate = out[k * steps :], parameters[k], parameters[states + k]
+        for t in range(steps):
+            x = columns[0, t]
+            value = (x * log_rate if x > 0 else 0.0) - rate - ways[t]
+            own[t] = 0.0 if math.isnan(x) else value

@@ -26,6 +26,7 @@ from streamhmm.hmm.packed import DEGREES, DISTRIBUTION, FEATURES, STATES
 from streamhmm.hmm.regressors import BASE, POOLED, REGRESSORS, SCALE, expected, feature_parts
 from streamhmm.hmm.series import Series
 from streamhmm.hmm.training import Training
+from streamhmm.hmm.unrolling import scratch
 
 CODE = 6
 # In observations' worth: the pull of pooled coefficients to 0, of each state's to the pooled
@@ -210,24 +211,26 @@ def _in_state(own: Floats, past: Floats, state: int) -> tuple[float, float]:
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
-    states, df = int(model[STATES]), model[DEGREES]
-    constant = student_log_constant(df)
-    for t in range(len(rows)):
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, df, steps = int(model[STATES]), model[DEGREES], columns.shape[1]
+    constant, row = student_log_constant(df), scratch(int(model[packed.ROW_SIZE]))
+    for t in range(steps):
+        for c in range(len(row)):
+            row[c] = columns[c, t]
         for k in range(states):
-            out[t, k] = 0.0
+            out[k * steps + t] = 0.0
         for d in range(int(model[FEATURES])):
-            own, past = feature_parts(model, parameters, rows[t], d)
-            z, stretch = rows[t, d], 1.0
+            own, past = feature_parts(model, parameters, row, d)
+            z, stretch = row[d], 1.0
             if math.isnan(z) or math.isnan(past[BASE]):  # a first reading only sets the level
                 continue
             if model[DISTRIBUTION] == ROOT_STUDENT:
                 z = root(z)
-                stretch = 2 * z if rows[t, d] >= 0 else math.inf
+                stretch = 2 * z if row[d] >= 0 else math.inf
             for k in range(states):
                 location, scale = _in_state(own, past, k)
                 shape = student_log_shape(df, (z - location) / scale)
-                out[t, k] += constant + shape - math.log(scale * stretch)
+                out[k * steps + t] += constant + shape - math.log(scale * stretch)
 
 
 @inner

@@ -59,16 +59,17 @@ class Student(Emission):
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, rows: Floats, out: Floats) -> None:
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    steps = columns.shape[1]
     states, features, df = int(model[STATES]), int(model[FEATURES]), model[DEGREES]
     scales, log_scales = parameters[states * features :], parameters[2 * states * features :]
     constant = student_log_constant(df)
-    for t in range(len(rows)):
+    for t in range(steps):
         for k in range(states):
             total = 0.0
             for d in range(features):
                 i = d * states + k
-                if not math.isnan(rows[t, d]):
-                    z = (rows[t, d] - parameters[i]) / scales[i]
+                if not math.isnan(columns[d, t]):
+                    z = (columns[d, t] - parameters[i]) / scales[i]
                     total += constant - log_scales[i] + student_log_shape(df, z)
-            out[t, k] = total
+            out[k * steps + t] = total
