@@ -18,7 +18,8 @@ USER streamhmm
 WORKDIR /data
 RUN streamhmm compile
 
-# Loopback, the default, cannot be reached from outside a container.
+# Loopback, the default, cannot be reached from outside a container. Beyond it the worker will not
+# start unless it is given STREAMHMM_HTTP_TOKEN, or STREAMHMM_HTTP_OPEN=true to do without a token.
 ENV STREAMHMM_HTTP=0.0.0.0:9464 \
     STREAMHMM_DATA_DIR=/data
 VOLUME /data

@@ -27,12 +27,14 @@ def process(command, **options):
 
 
 def test_the_demo_shows_results_of_each_simulated_feed(tmp_path):
-    command = [sys.executable, "-m", "streamhmm", "demo", "--duration", "2", "--http", "off"]
+    command = [sys.executable, "-m", "streamhmm", "demo", "--duration", "2", "--http", "0"]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
     assert "simulated" in ran.stderr
+    assert "Open http://127.0.0.1:" in ran.stderr
+    assert all(int(line.split()[1]) >= 600 for line in ran.stdout.splitlines() if line[:3] == "sim")
     assert {
         line.split()[0].split("/")[1] for line in ran.stdout.splitlines() if line.startswith("sim")
-    } == {"ward", "machine", "weather"}
+    } == {"ward", "machine", "weather", "pump", "cold-room"}
     assert not list(tmp_path.iterdir())
 
 

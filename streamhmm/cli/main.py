@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streamhmm.cli import analysis, broker, history, models, versions, worker
+from streamhmm.cli import analysis, broker, history, models, report, versions, worker
 
 app = typer.Typer(
     help="Hidden-state estimates, forecasts and alerts for live MQTT feeds.\n\nTry: streamhmm demo",
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (worker, broker, analysis, models, history, versions):
+for group in (worker, broker, analysis, report, models, history, versions):
     app.add_typer(group.app)
 
 

@@ -6,10 +6,11 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 
 from streamhmm.service.config import Config, load_config
-from streamhmm.service.logs import set_up_logging
+from streamhmm.service.logs import log, set_up_logging
 from streamhmm.service.worker import Worker
 from streamhmm.storage.store import Store
 from streamhmm.web.server import serving
@@ -17,7 +18,8 @@ from streamhmm.web.server import serving
 
 def run_worker(config: Config) -> None:
     async def main() -> None:
-        await _serve(Worker(config, feeds, store, stop_on_signals()))
+        async with _serving(worker := Worker(config, feeds, store, stop_on_signals())):
+            await worker.run()
 
     feeds = config.load_feeds()
     # Around the loop, so that the lock outlasts a checkpoint's thread.
@@ -31,19 +33,25 @@ def run_demo(http: str | None, duration: float | None) -> None:
     from streamhmm.demo.feeds import demo_feeds, simulate
     from streamhmm.transport.mqtt import connect
 
-    async def feed_and_watch(worker: Worker, stop: asyncio.Event) -> None:
+    async def feed_and_watch(worker: Worker, url: str | None, stop: asyncio.Event) -> None:
         while worker.unready:
             await asyncio.sleep(0.05)
-        config = worker.config
-        print(
-            f"These feeds are simulated. Their broker is {config.broker.address}", file=sys.stderr
-        )
+        config, say = worker.config, partial(print, file=sys.stderr)
+        say(f"These feeds are simulated. Their broker is {config.broker.address}")
+        # On a terminal, results and logs would scroll the URL out of sight.
+        quiet = url and sys.stdout.isatty()
+        if quiet:
+            log.setLevel("WARNING")
+            say(f"For results as text: streamhmm watch --broker {config.broker.address}")
+        if url:
+            say(f"\nThe pump will fail in a few seconds. Ctrl-C stops the demo.\n\nOpen {url}")
         try:
             async with connect(config.broker) as sender, connect(config.broker) as watcher:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(duration), asyncio.TaskGroup() as group:
-                        group.create_task(show_live(watcher, config.output.prefix))
-                        group.create_task(simulate(sender, per_second=3))
+                        if not quiet:
+                            group.create_task(show_live(watcher, config.output.prefix))
+                        group.create_task(simulate(sender, per_second=2, history=600))
         finally:
             stop.set()
 
@@ -51,16 +59,18 @@ def run_demo(http: str | None, duration: float | None) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         flags = {"broker": {"url": f"mqtt://127.0.0.1:{port}"}, "data_dir": directory, "http": http}
+        flags["output"] = {"results": "latest"}  # not one for each observation of the history
         config, stop = load_config(None, flags), stop_on_signals()
         async with embedded_broker(port):
             with Store(config.data_dir, own=True) as store:
                 worker = Worker(config, demo_feeds(), store, stop)
-                show = asyncio.create_task(feed_and_watch(worker, stop))
-                try:
-                    await _serve(worker)
-                finally:
-                    show.cancel()
-                    await asyncio.gather(show, return_exceptions=True)
+                async with _serving(worker) as url:
+                    show = asyncio.create_task(feed_and_watch(worker, url, stop))
+                    try:
+                        await worker.run()
+                    finally:
+                        show.cancel()
+                        await asyncio.gather(show, return_exceptions=True)
 
     with tempfile.TemporaryDirectory(prefix="streamhmm-demo-") as directory:
         asyncio.run(main(directory))
@@ -73,11 +83,11 @@ def stop_on_signals() -> asyncio.Event:
     return stop
 
 
-async def _serve(worker: Worker) -> None:
+def _serving(worker: Worker) -> AbstractAsyncContextManager[str | None]:
+    """Set the process up for a worker, and serve its HTTP."""
     set_up_logging(worker.config.log)
     # A batch makes thousands of short-lived objects, and each collection would visit them all.
     gc.freeze()
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.0005)  # how long a checkpoint's thread may keep the data path waiting
-    async with serving(worker):
-        await worker.run()
+    return serving(worker)

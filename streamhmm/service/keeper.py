@@ -6,6 +6,7 @@ from contextlib import closing
 import msgspec
 import numpy as np
 
+from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.configuring import new_engine
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Expired, Observed
@@ -14,6 +15,7 @@ from streamhmm.engine.observations import Observations
 from streamhmm.engine.results import Results
 from streamhmm.engine.state import State
 from streamhmm.engine.tables import NONE, TOO_LATE
+from streamhmm.service.alert_log import AlertLog
 from streamhmm.service.ledger import Ledger
 from streamhmm.service.outbox import Outbox
 from streamhmm.service.settings import OutputSettings
@@ -30,6 +32,7 @@ class Memory(msgspec.Struct):
     receipts: Receipts
     owed: list[tuple[int, list[Message]]]
     filters: list[str]  # all that the broker's session may still be subscribed to
+    alerts: list[Alert] = []
 
 
 class Keeper:
@@ -37,6 +40,7 @@ class Keeper:
         """Recover: the last checkpoint, then the journal after it."""
         self.store, self.outbox, self.ledger = store, Outbox(output), Ledger()
         self.filters: list[str] = []
+        self.alert_log = AlertLog()
         self.position = self.checkpointed = self.journal_bytes = 0
         # The journal first, since a running worker may trim it once a newer checkpoint lands.
         rows = store.journal.read()
@@ -75,6 +79,10 @@ class Keeper:
         each = self.outbox.settings.results == "each" and not imported
         gone = [state.names[row] for row in _expired(record)]
         results = self.engine.apply(record.entry, record.now, report=publish and each)
+        if results.alerts:
+            self.alert_log.note(results.alerts)
+        for name in gone:
+            self.alert_log.forget(name)
         if gone:
             self.ledger.keep_topics_of(state.rows)
         if publish:
@@ -99,7 +107,9 @@ class Keeper:
         """
         engine, state = self.engine, self.engine.state
         self.outbox.published(self.position)
-        memory = Memory(self.ledger.snapshot(), list(self.outbox.owed), self.filters)
+        memory = Memory(
+            self.ledger.snapshot(), list(self.outbox.owed), self.filters, self.alert_log.all()
+        )
         checkpoint = Checkpoint(self.position, state.snapshot(), msgspec.msgpack.encode(memory))
         logs, expired, feeds = list(engine.history.logs), list(engine.expired), state.feeds
         if logs[-1].size or len(logs) == 1:
@@ -132,6 +142,7 @@ class Keeper:
         self.ledger.note(memory.receipts)
         self.outbox.owed.extend(memory.owed)
         self.filters = memory.filters
+        self.alert_log.note(memory.alerts)
         self.position = self.checkpointed = checkpoint.position
         return Engine(State.restored(*checkpoint.engine))
 

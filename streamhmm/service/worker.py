@@ -32,12 +32,12 @@ class Worker:
         """With no `feeds`, it carries on with those in the store."""
         self.config, self.metrics = config, Metrics()
         self._feeds, self._store, self._stop = feeds, store, stop
-        self._started = False
+        self.started = False
 
     @property
     def unready(self) -> str | None:
         """Why it is not taking observations."""
-        return self._session.unready if self._started else "starting"
+        return self._session.unready if self.started else "starting"
 
     async def run(self) -> None:
         """Until `stop` is set."""
@@ -45,7 +45,7 @@ class Worker:
         if not (await asyncio.wait([starting], timeout=3))[0]:
             log.info("Still starting. The first run compiles its kernels, which takes a moment")
         await starting
-        self._started = True
+        self.started = True
         jobs = (
             self._stay_connected(),
             self.refits.run(),

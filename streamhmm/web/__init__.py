@@ -1,1 +1,1 @@
-"""The worker's HTTP interface."""
+"""The worker's HTTP interface, its dashboard, and reports made from the same pages."""

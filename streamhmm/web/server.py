@@ -1,21 +1,48 @@
-"""/metrics, /healthz and /readyz."""
+"""The HTTP server: the dashboard, the API, /metrics, /healthz and /readyz."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from streamhmm.service.logs import log
 from streamhmm.service.worker import Worker
+from streamhmm.storage.database import StoreError
+from streamhmm.web.access import add_headers, check_exposure, guard
+from streamhmm.web.api import Api
+from streamhmm.web.document import STATIC
+from streamhmm.web.events import Events
+from streamhmm.web.reader import Reader
 
 
 @asynccontextmanager
-async def serving(worker: Worker) -> AsyncIterator[None]:
+async def serving(worker: Worker) -> AsyncIterator[str | None]:
+    """Gives the dashboard's URL, unless HTTP is off."""
     if worker.config.http is None:
-        yield
+        yield None
         return
+    check_exposure(worker.config)
+    with closing(Reader()) as reader:
+        app = _application(worker, reader)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            host, port = worker.config.http
+            try:
+                await web.TCPSite(runner, host, port).start()
+            except OSError as error:
+                cause = f"cannot listen on {host}:{port} ({error.strerror})"
+                raise OSError(f"{cause}; choose another address with --http") from None
+            url = f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/"
+            log.info("Dashboard at %s and metrics at %smetrics", url, url)
+            yield url
+        finally:
+            await runner.cleanup()
 
+
+def _application(worker: Worker, reader: Reader) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -24,20 +51,29 @@ async def serving(worker: Worker) -> AsyncIterator[None]:
             text=f"{worker.unready or 'ok'}\n", status=503 if worker.unready else 200
         )
 
-    app = web.Application()
-    app.router.add_get("/metrics", make_aiohttp_handler(worker.metrics.registry))
+    async def page(_: web.Request) -> web.FileResponse:
+        return web.FileResponse(STATIC / "index.html")
+
+    app, events = web.Application(), Events(worker)
     app.router.add_get("/healthz", alive)
     app.router.add_get("/readyz", ready)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
+    app.router.add_get("/", page)
+    app.router.add_static("/static", STATIC)
+    app.middlewares.extend([_errors_as_json, guard(worker.config, set(app.router.resources()))])
+    app.router.add_get("/metrics", make_aiohttp_handler(worker.metrics.registry))
+    app.router.add_get("/api/events", events.serve, allow_head=False)
+    app.add_routes(Api(worker, reader).routes())
+    app.on_response_prepare.append(add_headers)
+    app.on_shutdown.append(events.close)
+    return app
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
-        host, port = worker.config.http
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            cause = f"cannot listen on {host}:{port} ({error.strerror})"
-            raise OSError(f"{cause}; choose another address with --http") from None
-        log.info("Metrics at http://%s:%d/metrics", host, runner.addresses[0][1])
-        yield
-    finally:
-        await runner.cleanup()
+        return await handler(request)
+    except web.HTTPError as error:
+        headers = {name: value for name, value in error.headers.items() if name != "Content-Type"}
+        return web.json_response({"error": error.text}, status=error.status, headers=headers)
+    except StoreError as error:
+        return web.json_response({"error": str(error)}, status=503)

@@ -1,0 +1,54 @@
+"""A report as one HTML file, with the dashboard's own scripts and styles inside it."""
+
+import base64
+import hashlib
+import html
+import re
+from pathlib import Path
+
+from streamhmm.formats.records import Record, encode
+
+STATIC = Path(__file__).parent / "static"
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.M)
+
+
+def report_document(title: str, streams: list[Record]) -> str:
+    licence = f"/* uPlot: {_read('uplot/LICENSE')} */"
+    script = "\n".join([licence, _read("uplot/uPlot.iife.min.js"), _joined("report.js", set())])
+    style = _read("uplot/uPlot.min.css") + _read("style.css")
+    data = encode({"title": title, "streams": streams}).decode().replace("<", "\\u003c")
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{html.escape(title)} · streamhmm</title>
+<link rel="icon" href="data:,">
+<style>{style}</style>
+<script type="application/json" id="report">{data}</script>
+<script type="module">{script}</script>
+<body><noscript>This report needs JavaScript.</noscript></body>
+</html>
+"""
+
+
+def _joined(module: str, seen: set[str]) -> str:
+    """A module after all that it imports. They share one scope, so their names must differ."""
+    if module in seen:
+        return ""
+    seen.add(module)
+    source = _read(module)
+    imported = "".join(_joined(name, seen) for name in _IMPORT.findall(source))
+    return imported + re.sub(r"^export ", "", _IMPORT.sub("", source), flags=re.M)
+
+
+def _read(name: str) -> str:
+    return (STATIC / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,39 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.brokers import MOSQUITTO, PATIENCE, Embedded, Mosquitto
+from tests.web.sites import Site
+
+
+@pytest.fixture(scope="package")
+def site():
+    """One worker for many tests, each of which leaves the others' streams alone."""
+    with Mosquitto() if MOSQUITTO else Embedded() as broker, Site(broker) as worker:
+        worker.fill()
+        yield worker
+
+
+@pytest.fixture(scope="module")  # no wider, as Playwright keeps an event loop running meanwhile
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """Its `complaints` are the console's, any dialogs, and uncaught errors; there must be none."""
+    page = browser.new_page()
+    page.set_default_timeout(1000 * PATIENCE)
+    page.complaints = complaints = []
+    page.on("console", lambda line: line.type == "debug" or complaints.append(line.text))
+    page.on("pageerror", lambda error: complaints.append(error.stack))
+    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    yield page
+    page.close()
+    assert complaints == []
