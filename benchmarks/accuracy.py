@@ -27,7 +27,7 @@ from streamhmm import HMM
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 HISTORY = 0.4
 PEER_REFITS = 8
-NOT_SCORED = ["US", "Massachusetts", "Minnesota", "West Virginia"]  # a sum, and three with gaps
+NOT_SCORED = ["US", "Massachusetts", "Minnesota", "West Virginia"]
 TRUTH = {
     "states": ["low", "normal", "high"],
     "transition": [[0.95, 0.04, 0.01], [0.03, 0.94, 0.03], [0.02, 0.06, 0.92]],

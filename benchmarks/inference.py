@@ -15,6 +15,7 @@ import itertools
 import logging
 import statistics
 import time
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -197,6 +198,21 @@ def online_ratio(steps: int = 50_000) -> float:
     return theirs / own
 
 
+def two_core_ratios() -> list[float]:
+    model = random_model("gaussian", 8)
+    x = model.sample(1_000_000, seed=0)[0]
+    jobs = (
+        lambda: model.smooth(x, np.full(1000, 1000)),
+        lambda: fit(x[:100_000], family="gaussian", states=8, max_iter=15),
+    )
+
+    def wall_seconds(job: Callable[[], Any], cores: set[int]) -> float:
+        os.sched_setaffinity(0, cores)
+        return statistics.median(timeit.repeat(job, number=1, repeat=5))
+
+    return [wall_seconds(job, {0}) / wall_seconds(job, {0, 1}) for job in jobs]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--states", type=int, nargs="+", default=[2, 4, 16, 64])
@@ -205,6 +221,8 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     threadpool_limits(1)
+    print("Two cores against one: sequences {:.2f}x, restarts {:.2f}x".format(*two_core_ratios()))
+    os.sched_setaffinity(0, {0})
     print(f"{'':32}" + "".join(f"{query:>11}" for query in QUERIES))
     found: list[float] = []
     for k, kind, (count, length) in itertools.product(

@@ -7,6 +7,7 @@ import numpy as np
 from streamhmm.hmm.compiled import Floats, copy, kernel
 from streamhmm.hmm.emissions.families import log_likelihoods
 from streamhmm.hmm.packed import STATES, model_parts
+from streamhmm.hmm.parallel import in_parts
 from streamhmm.hmm.recursion import UNDERFLOW, predict, scale, update_exactly, weigh
 from streamhmm.hmm.series import START, STEP, Links
 from streamhmm.hmm.unrolling import Size, scratch, size_for
@@ -35,8 +36,21 @@ def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floa
 
 def forward(model: Floats, rows: Floats, links: Links, filtered: Floats | None = None) -> Floats:
     """log p(row | the earlier rows) for each row. Fills `filtered` with beliefs if it is given."""
+    steps = np.empty(len(rows))
+
+    def work(part: slice) -> None:
+        beliefs = None if filtered is None else filtered[part]
+        forward_part(model, rows[part], links[part], beliefs, steps[part])
+
+    in_parts(work, links)
+    return steps
+
+
+def forward_part(
+    model: Floats, rows: Floats, links: Links, filtered: Floats | None, steps: Floats
+) -> None:
     states = int(model[STATES])
-    steps, carried, size = np.empty(len(rows)), np.zeros(states), size_for(states, len(rows))
+    carried, size = np.zeros(states), size_for(states, len(rows))
     flat = np.empty(min(len(rows) * states, BLOCK + 8 * states))
     for block, logs, bests in likelihood_blocks(model, rows):
         scaled, own = flat[: logs.size], steps[block]
@@ -46,7 +60,6 @@ def forward(model: Floats, rows: Floats, links: Links, filtered: Floats | None =
         _forward(size, model, logs, scaled, links[block], carried, beliefs, own, bests)
         np.log(own, out=own)
         own += bests
-    return steps
 
 
 @kernel
@@ -85,11 +98,13 @@ def _forward(
     """The weights that are carried on are normalised only now and then, since each step would
     otherwise have to wait for a division."""
     states = len(size) or len(carried)
-    weights, predicted, likelihood = scratch(states), scratch(states), scratch(states)
+    weights, predicted = scratch(states), scratch(states)
     exact_predicted, exact_logs = scratch(states), scratch(states)
     initial, transition, _ = model_parts(model)
     for k in range(states):
         weights[k] = carried[k]
+    for i in range(len(scaled)):
+        scaled[i] = scaled[i] if scaled[i] > NOTHING else 0.0
     inverse = 1.0  # of the weights' total
     for t in range(len(links)):
         if links[t] == STEP:
@@ -100,10 +115,7 @@ def _forward(
             inverse = 1.0
         else:
             copy(weights, predicted)
-        own = scaled[t * states :]
-        for k in range(states):
-            likelihood[k] = own[k] if own[k] > NOTHING else 0.0
-        total = weigh(predicted, likelihood, weights)
+        total = weigh(predicted, scaled[t * states :], weights)
         shares[t] = total * inverse
         if total > FAINT:
             inverse = 1 / total

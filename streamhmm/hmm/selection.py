@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from streamhmm.hmm.em import Fit, baum_welch
 from streamhmm.hmm.emissions.families import family_named
+from streamhmm.hmm.parallel import each
 from streamhmm.hmm.starts import first_guess
 from streamhmm.hmm.training import Training
 
@@ -69,7 +71,10 @@ class Search:
         if attempts == 1:
             return baum_welch(guesses[0], self.training, self.max_iter, self.tol, self.progress)
         brief = min(TRIAL_ITERATIONS, self.max_iter)
-        trials = [baum_welch(g, self.training, brief, self.tol, self.progress) for g in guesses]
+        briefly = partial(
+            baum_welch, training=self.training, max_iter=brief, tol=self.tol, progress=self.progress
+        )
+        trials = each(briefly, guesses, len(self.training.series))
         best = max(trials, key=lambda trial: trial.log_likelihood)
         if best.converged or brief == self.max_iter:
             return best

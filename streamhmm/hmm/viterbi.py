@@ -6,6 +6,7 @@ import numpy as np
 
 from streamhmm.hmm.compiled import Floats, Ints, inlined, kernel
 from streamhmm.hmm.filtering import likelihood_blocks
+from streamhmm.hmm.parallel import in_parts
 from streamhmm.hmm.series import START, STAY, STEP, Links
 from streamhmm.hmm.unrolling import Size, product, scratch, size_for
 
@@ -16,19 +17,19 @@ _best_arrivals = product(best_only=True)
 def best_path(
     model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links
 ) -> Ints:
-    scores, path = np.empty((len(rows), len(log_initial))), np.empty(len(rows), dtype=np.int64)
-    size = size_for(len(log_initial), len(rows))
-    for block, logs, _ in likelihood_blocks(model, rows):
-        _extend(
-            size,
-            log_initial,
-            log_moves.ravel(),
-            logs,
-            links[block],
-            scores[block.start - 1],
-            scores[block],
-        )
-    _trace_back(size, np.ascontiguousarray(log_moves.T), links, scores, path)
+    path = np.empty(len(rows), dtype=np.int64)
+    moves, arrivals = log_moves.ravel(), np.ascontiguousarray(log_moves.T)
+
+    def work(part: slice) -> None:
+        own = links[part]
+        scores, size = np.empty((len(own), len(log_initial))), size_for(len(log_initial), len(own))
+        for block, logs, _ in likelihood_blocks(model, rows[part]):
+            _extend(
+                size, log_initial, moves, logs, own[block], scores[block.start - 1], scores[block]
+            )
+        _trace_back(size, arrivals, own, scores, path[part])
+
+    in_parts(work, links)
     return path
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from streamhmm import HMM, fit
-from tests.models import EMISSIONS, three_states
+from tests.models import EMISSIONS, gaussian, three_states
 
 EXACT = {"rtol": 1e-9, "atol": 1e-9}
 
@@ -79,7 +79,10 @@ def test_inference_agrees_with_enumerating_every_path(kind, rows, gaps, seed):
 
 
 def peer_of(model):
-    emission, common = model.emission, {"n_components": 3, "init_params": "", "n_iter": 1}
+    emission, common = (
+        model.emission,
+        {"n_components": len(model.states), "init_params": "", "n_iter": 1},
+    )
     if emission.family == "categorical":
         peer = hmm.CategoricalHMM(**common)
         peer.emissionprob_ = emission.probabilities
@@ -89,8 +92,12 @@ def peer_of(model):
     else:
         shape = "diag" if emission.covariances is None else "full"
         peer = hmm.GaussianHMM(covariance_type=shape, covars_prior=0, min_covar=0, **common)
-        peer.means_ = emission.means.reshape(3, -1)
-        peer.covars_ = emission.sds.reshape(3, -1) ** 2 if shape == "diag" else emission.covariances
+        peer.means_ = emission.means.reshape(len(model.states), -1)
+        peer.covars_ = (
+            emission.sds.reshape(len(model.states), -1) ** 2
+            if shape == "diag"
+            else emission.covariances
+        )
     peer.startprob_, peer.transmat_ = model.initial, model.transition
     return peer
 
@@ -112,3 +119,29 @@ def test_inference_and_an_em_step_agree_with_hmmlearn(kind):
     assert_allclose(ours.model.initial, peer.startprob_, **EXACT)
     assert_allclose(ours.model.transition, peer.transmat_, **EXACT)
     assert_allclose(ours.log_likelihood, peer.score(table, lengths), **EXACT)
+
+
+@pytest.mark.parametrize("states", [3, 23])
+def test_long_jobs_agree_with_short_ones(states):
+    """They get kernels unrolled for their size, and their sequences are spread over threads."""
+    rng = np.random.default_rng(0)
+    model = gaussian(
+        40.0 * np.arange(states), rng.uniform(1, 30, states), rng.dirichlet(np.ones(states), states)
+    )
+    x = model.sample(90_000, seed=0)[0]
+    x[::97] = np.nan
+    parts, lengths = np.split(x, 9), [10_000] * 9
+    for query in (model.filter, model.smooth, model.decode):
+        assert_allclose(query(x, lengths), np.concatenate([query(part) for part in parts]), **EXACT)
+    live = model.online()
+    assert_allclose(sum(map(live.step, parts[0])), model.log_likelihood(parts[0]), **EXACT)
+
+
+@pytest.mark.parametrize("states", [5, 16, 87])
+def test_any_number_of_states_agrees_with_hmmlearn(states):
+    rng = np.random.default_rng(0)
+    chain = rng.dirichlet(np.ones(states), states + 1)
+    model = gaussian(np.arange(states), np.ones(states), chain[1:], initial=chain[0])
+    x, peer = model.sample(700, seed=0)[0], peer_of(model)
+    assert_allclose(model.smooth(x), peer.predict_proba(x[:, None]), **EXACT)
+    assert np.array_equal(model.decode(x), peer.decode(x[:, None])[1])

@@ -1,0 +1,8 @@
+"""Every speed benchmark, one after another: `python -m benchmarks`."""
+
+import subprocess
+import sys
+
+for name in ("inference", "throughput", "latency", "commands"):
+    print(f"\n{name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
