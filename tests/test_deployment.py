@@ -85,6 +85,7 @@ def test_a_wheel_runs_the_worker_outside_the_checkout(broker, tmp_path):
 
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     pip("install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl"))
+    assert (tmp_path / "site/streamhmm/web/static/uplot/LICENSE").exists()
     # -S keeps the checkout's editable install out of the way.
     libraries = os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])
     command = [sys.executable, "-S", tmp_path / "site/bin/streamhmm", "run", "--broker", broker.url]

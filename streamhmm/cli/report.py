@@ -33,7 +33,8 @@ def report(
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{output}: a report is HTML, so its name must end in .html")
-    pages = stream_pages(load(file, options, model), steps)
+    loaded = load(file, options, model)
     title = "standard input" if str(file) == "-" else file.name
-    output.write_text(report_document(title, pages), encoding="utf-8")
+    document = report_document(title, loaded.feed.settings.timezone, stream_pages(loaded, steps))
+    output.write_text(document, encoding="utf-8")
     note(f"wrote {output}")

@@ -44,7 +44,7 @@ def run_demo(http: str | None, duration: float | None) -> None:
             log.setLevel("WARNING")
             say(f"For results as text: streamhmm watch --broker {config.broker.address}")
         if url:
-            say(f"\nThe pump will fail in a few seconds. Ctrl-C stops the demo.\n\nOpen {url}")
+            say(f"\nThe pump will soon fail. Ctrl-C stops the demo.\n\nOpen {url}")
         try:
             async with connect(config.broker) as sender, connect(config.broker) as watcher:
                 with suppress(TimeoutError):

@@ -51,7 +51,7 @@ WORLDS = {
     },
 }
 # For each feed that has one: the second at which it first starts, and what it adds to readings.
-INCIDENTS = {PUMP: (10, [5, 22]), MACHINE: (40, [13])}
+INCIDENTS = {PUMP: (15, [5, 22]), MACHINE: (45, [13])}
 INCIDENT_SECONDS, SECONDS_BETWEEN_INCIDENTS = 12, 180
 
 

@@ -12,11 +12,12 @@ STATIC = Path(__file__).parent / "static"
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.M)
 
 
-def report_document(title: str, streams: list[Record]) -> str:
+def report_document(title: str, timezone: str, streams: list[Record]) -> str:
     licence = f"/* uPlot: {_read('uplot/LICENSE')} */"
     script = "\n".join([licence, _read("uplot/uPlot.iife.min.js"), _joined("report.js", set())])
     style = _read("uplot/uPlot.min.css") + _read("style.css")
-    data = encode({"title": title, "streams": streams}).decode().replace("<", "\\u003c")
+    report = {"title": title, "timezone": timezone, "streams": streams}
+    data = encode(report).decode().replace("<", "\\u003c")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"

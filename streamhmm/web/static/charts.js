@@ -1,7 +1,7 @@
 // The readings above the states, with one time axis, one cursor and one zoom.
 
 import { h, patch } from "./dom.js";
-import { figure, percent, when } from "./format.js";
+import { display, figure, percent, when } from "./format.js";
 import { paintAlerts, paintBands, paintBeliefs, painted, paintNow, paintReadings } from "./painting.js";
 import { colour } from "./theme.js";
 
@@ -25,6 +25,7 @@ export function charts() {
   function plot(i, yAxis, range, series, hooks) {
     const options = {
       ...sizeOf(i), legend: { show: false }, padding: [8, 26, 0, 0],
+      ...(display.timeZone && { tzDate: (x) => uPlot.tzDate(new Date(1000 * x), display.timeZone) }),
       cursor: { y: false, points: { show: false }, sync: { key: "stream" }, drag: { setScale: false } },
       scales: { x: { time: line.timed, range: () => zoom ?? [line.x[0] - line.step / 2, line.x.at(-1) + line.step / 2] }, y: { range } },
       axes: [axis({ size: 30, space: 80, ...(line.timed && { values: timeLabels }) }), axis({ gap: 3, size: () => axisWidth, ...yAxis })],
@@ -123,7 +124,7 @@ function timeLabels(_plot, ticks, _axis, _space, gap) {
     [28 * 86400, day], [Infinity, { month: "short", year: "numeric" }],
   ];
   const [, style] = styles.find(([below]) => gap < below);
-  return ticks.map((tick) => new Date(1000 * tick).toLocaleString([], style));
+  return ticks.map((tick) => new Date(1000 * tick).toLocaleString([], { ...style, ...display }));
 }
 
 function extent({ x, y, bands, lanes }, zoom) {

@@ -3,6 +3,9 @@
 const FOUR_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
+/** Times are in the browser's zone, unless this names another. */
+export const display = { timeZone: undefined };
+
 export const isVector = (value) => value?.constructor === Object;
 
 export function figure(x) {
@@ -29,10 +32,10 @@ export function age(ts, now) {
 }
 
 export function moment(ts) {
-  if (ts.endsWith("T00:00:00Z")) {
-    return new Date(ts).toLocaleDateString([], { dateStyle: "medium", timeZone: "UTC" });
-  }
-  return new Date(ts).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+  const date = new Date(ts), timeZone = display.timeZone ?? "UTC";
+  const isPlainDate = date.toLocaleTimeString("en-GB", { timeZone }) === "00:00:00";
+  if (isPlainDate) return date.toLocaleDateString([], { dateStyle: "medium", timeZone });
+  return date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium", ...display });
 }
 
 /** When something happened to a stream, which may have no times. */

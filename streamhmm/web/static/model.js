@@ -51,7 +51,7 @@ function origin({ states, family, given, pinned, shared, forecasts_from, seasons
 
 function reads({ level, spread, probabilities }) {
   if (probabilities) return `${level}, ${percent(probabilities[level])} of the time`;
-  const one = (mean, sd) => (mean == null ? `moves ${roughly(sd)} times as much as usual` : `${figure(mean)} ± ${roughly(sd)}`);
+  const one = (mean, sd) => (mean == null ? `moves ${roughly(sd)} times as much as usual` : `${figure(mean)}\u00a0±\u00a0${roughly(sd)}`);
   if (!isVector(spread)) return one(level, spread);
   return Object.keys(spread).map((name) => h("div", `${name} ${one(level?.[name], spread[name])}`));
 }

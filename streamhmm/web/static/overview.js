@@ -47,7 +47,7 @@ export function overview() {
       tile("Streams", figure(worker.streams), `from ${counted(worker.feeds.length, "feed")}`),
       tile("Open alerts", figure(worker.open_alerts), worker.open_alerts ? "listed first below" : "all is as expected", worker.open_alerts),
       tile("Observations", figure(worker.observations), rate(worker)));
-    streams.hidden = !worker.streams;
+    streams.hidden = tiles.hidden = !worker.streams;
     patch(empty, !worker.streams && welcome(worker));
     patch(list, found.streams.length ? streamTable(found.streams, worker.now) : h("p.muted", "No stream matches."));
     patch(pages, (found.total > PAGE || page() > 1) && pager(found, page()));

@@ -2,6 +2,8 @@
 
 import { colour, stateVariable } from "./theme.js";
 
+const BAND_REACH = 3; // steps either side of its reading, so that a long gap stays empty
+
 const px = (size) => size * devicePixelRatio;
 const across = (plot, x) => plot.valToPos(x, "x", true);
 const up = (plot, y) => plot.valToPos(y, "y", true);
@@ -21,7 +23,7 @@ export const painted = (current, ...painters) => (plot) => {
 
 export function paintBands(plot, line) {
   for (const [low, high] of line.bands) {
-    ribbon(plot, line, low, high, 0, line.size, colour("--band"));
+    ribbon(plot, line, low, high, 0, line.size, colour("--band"), BAND_REACH * line.step);
     ribbon(plot, line, low, high, line.size, line.x.length, colour("--fan"));
   }
 }
@@ -88,13 +90,15 @@ function edge({ x, step }, i) {
 }
 
 /** Fill between two stepped lines, as one path so that no seams show. */
-function ribbon(plot, line, low, high, from, to, fill) {
+function ribbon(plot, line, low, high, from, to, fill, reach = Infinity) {
   const { ctx } = plot, [first, last] = plot.series[0].idxs;
   ctx.beginPath();
   for (let i = Math.max(from, first - 1); i < Math.min(to, last + 2); i++) {
     if (low[i] == null || high[i] == null) continue;
-    const left = Math.round(across(plot, edge(line, i))), top = up(plot, high[i]);
-    ctx.rect(left, top, Math.round(across(plot, edge(line, i + 1))) - left, up(plot, low[i]) - top);
+    const left = Math.round(across(plot, Math.max(edge(line, i), line.x[i] - reach)));
+    const right = Math.round(across(plot, Math.min(edge(line, i + 1), line.x[i] + reach)));
+    const top = up(plot, high[i]);
+    ctx.rect(left, top, right - left, up(plot, low[i]) - top);
   }
   ctx.fillStyle = fill;
   ctx.fill();

@@ -2,15 +2,17 @@
 
 import { diagnosticsCard } from "./diagnostics.js";
 import { h } from "./dom.js";
+import { display } from "./format.js";
 import { amend, route } from "./route.js";
 import { streamPage } from "./stream.js";
 import { masthead } from "./widgets.js";
 
 const report = JSON.parse(document.getElementById("report").textContent);
+display.timeZone = report.timezone; // so that times read as they do in the file
 const picker = h("select", { "aria-label": "Stream", onchange: () => amend({ stream: picker.value }) },
   report.streams.map(({ stream }) => h("option", { value: stream }, stream)));
 const content = h("main.stack");
-document.body.append(masthead(h("span.source", `Report on ${report.title}`), report.streams.length > 1 && picker), content);
+document.body.append(masthead(h("span.source", `Report on ${report.title} · times in ${report.timezone}`), report.streams.length > 1 && picker), content);
 
 let shownPage, shownView;
 

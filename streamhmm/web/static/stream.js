@@ -57,7 +57,7 @@ export function streamPage({ ranges, usual = ranges[0], back = true }) {
       tile(`Last ${feature ?? "value"}`, figure(part(latest.value, feature)), now ? age(latest.heard, now) : when(latest)),
       tile("Next expected", ...outlook(latest.forecast, feature)),
       tile("Coverage", percent(latest.coverage), "fell in their 90% range"),
-      tile("Skill", percent(latest.skill), skillInWords(latest.skill)));
+      tile("Skill", skillInWords(latest.skill), "than repeating the last value"));
     patch(readingsKey, key(line));
     patch(statesKey, line.names.map(stateLabel), h("span", VIEWS[view()][1]));
     patch(model, modelCard(page.model, line.timed ? line.step : 0));
@@ -70,8 +70,8 @@ export function streamPage({ ranges, usual = ranges[0], back = true }) {
 }
 
 function skillInWords(skill) {
-  if (skill == null) return "not known yet";
-  return `${skill < 0 ? "worse" : "better"} than repeating the last value`;
+  if (skill == null) return "–";
+  return `${percent(Math.abs(skill))} ${skill < 0 ? "worse" : "better"}`;
 }
 
 function key({ bands, lanes }) {
