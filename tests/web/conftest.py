@@ -5,13 +5,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.brokers import MOSQUITTO, PATIENCE, Embedded, Mosquitto
-from tests.web.sites import Site
+from tests.web.sites import EVERY_FEED, Site
 
 
 @pytest.fixture(scope="package")
 def site():
     """One worker for many tests, each of which leaves the others' streams alone."""
-    with Mosquitto() if MOSQUITTO else Embedded() as broker, Site(broker) as worker:
+    with Mosquitto() if MOSQUITTO else Embedded() as broker, Site(broker, EVERY_FEED) as worker:
         worker.fill()
         yield worker
 

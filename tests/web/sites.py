@@ -25,22 +25,24 @@ PAIR = HMM.from_dict(
     }
 )
 CROWD = 60
+PINNED = {"refit": False, "alerts": {"silence": "off"}}
+TANKS = {"topic": "tank/+", "model": "tank.yaml", **PINNED}
+EVERY_FEED = (
+    TANKS | {"forecast": {"steps": 2}},
+    {"topic": "pair", "model": "pair.yaml", **PINNED},
+    {"topic": "weather/+", "model": UMBRELLA, **PINNED},
+    {"topic": "new/+", "alerts": {"silence": "off"}},
+)
 
 
 class Site(WorkerProcess):
-    def __init__(self, broker, **settings):
+    def __init__(self, broker, feeds=(TANKS,), **settings):
         super().__init__({"broker": {"url": broker.url}, **settings})
         self.broker, self.url = broker, f"http://127.0.0.1:{self.port}/"
         self.token = settings.get("http_token")
         TANK.save(self.directory / "tank.yaml")
         PAIR.save(self.directory / "pair.yaml")
-        pinned = {"refit": False, "alerts": {"silence": "off"}}
-        self.config["feeds"] = [
-            {"topic": "tank/+", "model": "tank.yaml", "forecast": {"steps": 2}, **pinned},
-            {"topic": "pair", "model": "pair.yaml", **pinned},
-            {"topic": "weather/+", "model": UMBRELLA, **pinned},
-            {"topic": "new/+", "alerts": {"silence": "off"}},
-        ]
+        self.config["feeds"] = feeds
 
     def fill(self):
         timed = [{"ts": 1_700_000_000 + 60 * i, "value": x} for i, x in enumerate(LEVELS)]
