@@ -5,13 +5,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.brokers import MOSQUITTO, PATIENCE, Embedded, Mosquitto
-from tests.web.sites import EVERY_FEED, Site
+from tests.web.sites import EVERY_FEED, TOKEN, Site
 
 
 @pytest.fixture(scope="package")
 def site():
     """One worker for many tests, each of which leaves the others' streams alone."""
-    with Mosquitto() if MOSQUITTO else Embedded() as broker, Site(broker, EVERY_FEED) as worker:
+    with (
+        Mosquitto() if MOSQUITTO else Embedded() as broker,
+        Site(broker, EVERY_FEED, http_token=TOKEN) as worker,
+    ):
         worker.fill()
         yield worker
 
@@ -30,6 +33,7 @@ def page(browser):
     """Its `complaints` are the console's, any dialogs, and uncaught errors; there must be none."""
     page = browser.new_page()
     page.set_default_timeout(1000 * PATIENCE)
+    page.add_init_script(f"if (location.host) sessionStorage.token ??= '{TOKEN}'")
     page.complaints = complaints = []
     page.on("console", lambda line: line.type == "debug" or complaints.append(line.text))
     page.on("pageerror", lambda error: complaints.append(error.stack))

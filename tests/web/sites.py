@@ -25,6 +25,7 @@ PAIR = HMM.from_dict(
     }
 )
 CROWD = 60
+TOKEN = "sesame"
 PINNED = {"refit": False, "alerts": {"silence": "off"}}
 TANKS = {"topic": "tank/+", "model": "tank.yaml", **PINNED}
 EVERY_FEED = (
@@ -63,6 +64,8 @@ class Site(WorkerProcess):
 
     @contextmanager
     def request(self, path, method="GET", **headers):
+        if self.token:
+            headers.setdefault("Authorization", f"Bearer {self.token}")
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
             connection.request(method, path, headers=headers)
             yield connection.getresponse()
@@ -72,7 +75,6 @@ class Site(WorkerProcess):
             return response.status
 
     def api(self, name, **parameters):
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        with self.request(f"/api/{name}?{urlencode(parameters)}", **headers) as response:
+        with self.request(f"/api/{name}?{urlencode(parameters)}") as response:
             assert response.status == 200, response.read()
             return json.load(response)

@@ -12,7 +12,7 @@ from streamhmm.service.settings import OutputSettings
 from streamhmm.storage.store import Store
 from streamhmm.web.access import check_exposure
 from streamhmm.web.directory import Directory
-from tests.web.sites import CROWD, LEVELS, TANK, Site
+from tests.web.sites import CROWD, LEVELS, TANK, TOKEN
 
 
 def names(page):
@@ -111,27 +111,33 @@ def test_events_bring_results_and_alerts(site):
 
 def test_clients_that_never_read_hold_up_nothing(site):
     site.send("tank/long", LEVELS * 30)
-    requests = "GET {} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    headers = f"Host: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
+    request = f"GET /api/stream?stream=tank/long&limit=20000 HTTP/1.1\r\n{headers}\r\n"
     with socket.create_connection(("127.0.0.1", site.port)) as stuck:
-        stuck.sendall(requests.format("/api/stream?stream=tank/long&limit=20000").encode() * 20)
+        stuck.sendall(request.encode() * 20)
         site.send("tank/long", 10)
         assert site.api("stream", stream="tank/long", limit=1)["history"]["seq"] == [9001]
 
 
-def test_a_token_guards_all_data_and_alerts_outlast_the_worker(broker):
-    with Site(broker, http_token="sesame") as site:
-        for path in ("/api/streams", "/api/events", "/metrics"):
-            assert site.status(path) == site.status(path, Authorization="Bearer wrong") == 401
-            assert site.status(path, Authorization="Bearer sesame") == 200
-        assert {site.status(path) for path in ("/healthz", "/readyz", "/", "/static/app.js")} == {
-            200
-        }
-        site.send("tank/a", [10, 500, *LEVELS[:100]])
-        site.stop()
-        with Store(site.data_dir) as store:
-            kept = Keeper(store, OutputSettings()).alert_log.of("tank/a")
-        assert [alert.status for alert in kept] == ["firing", "resolved"]
-        assert "sesame" not in site.log
+def test_a_token_guards_all_data(site):
+    for path in ("/api/streams", "/api/events", "/metrics"):
+        assert [site.status(path, Authorization=given) for given in ("", "Bearer no")] == [401] * 2
+        assert site.status(path) == 200
+    for path in ("/healthz", "/readyz", "/", "/static/app.js"):
+        assert site.status(path, Authorization="") == 200
+    assert TOKEN not in site.log
+
+
+def test_past_alerts_are_recovered_from_the_journal_and_from_a_checkpoint(site, tmp_path):
+    site.send("tank/mended", [10, 500, *LEVELS[:100]])
+    with Store(site.data_dir) as store:
+        store.back_up(tmp_path)
+    for _ in range(2):
+        with Store(tmp_path, own=True) as store:
+            keeper = Keeper(store, OutputSettings())
+            kept = keeper.alert_log.of("tank/mended")
+            assert [alert.status for alert in kept] == ["firing", "resolved"]
+            keeper.begin_checkpoint(keep=100)()
 
 
 def test_serving_beyond_loopback_must_be_chosen():

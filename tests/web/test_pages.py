@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.brokers import publish
 from tests.commands import streamhmm
-from tests.web.sites import CROWD, LEVELS, MARKUP, TANK, Site
+from tests.web.sites import CROWD, LEVELS, MARKUP, TANK, TOKEN, Site
 
 
 def picture(page):
@@ -73,15 +73,24 @@ def test_every_view_fits_a_phone_in_the_dark(site, page):
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
 
-def test_from_the_token_to_a_first_observation_and_a_lost_worker(broker, page):
-    with Site(broker, http_token="sesame") as site:
+def forgive_refused_requests(page):
+    page.goto("about:blank")
+    page.complaints[:] = [line for line in page.complaints if "Failed to load" not in line]
+
+
+def test_the_page_asks_for_the_token(site, page):
+    page.add_init_script("if (location.host) sessionStorage.token = ''")
+    page.goto(site.url)
+    for token, outcome in [("wrong", "not the token"), (TOKEN, "tank/burst")]:
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(outcome).first).to_be_visible()
+    forgive_refused_requests(page)
+
+
+def test_an_empty_worker_gets_a_first_observation_and_is_lost_and_found(broker, page):
+    with Site(broker) as site:
         page.goto(site.url)
-        for token in ("wrong", "sesame"):
-            page.get_by_label("Token").fill(token)
-            page.keyboard.press("Enter")
-            expect(
-                page.get_by_text("not the token" if token == "wrong" else "Waiting for")
-            ).to_be_visible()
         *_, url, _, payload = shlex.split(page.locator("pre").inner_text())
         publish(broker.url, [(url.split("/", 3)[3], payload)])
         expect(page.locator(".streams")).to_contain_text("tank/test")
@@ -89,8 +98,7 @@ def test_from_the_token_to_a_first_observation_and_a_lost_worker(broker, page):
         expect(page.get_by_role("status")).to_have_text("Disconnected")
         site.start()
         expect(page.get_by_role("status")).to_have_text("Live")
-        page.goto("about:blank")
-    page.complaints[:] = [line for line in page.complaints if "Failed to load" not in line]
+        forgive_refused_requests(page)
 
 
 def test_a_report_needs_nothing_but_itself(page, tmp_path):
