@@ -12,11 +12,12 @@ import argparse
 import json
 import os
 import platform
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,9 @@ import numpy as np
 import psutil
 import yaml
 
+from streamhmm.engine.schedule import FIRST_FIT
 from tests.brokers import Listener, Mosquitto, Received, free_port, publish
+from tests.workers import wait_until
 
 FILTER = "sensors/+"
 MEANS = [10.0, 20.0, 30.0, 40.0]
@@ -55,7 +58,7 @@ USUAL = Case("a given model")
 CASES = (
     USUAL,
     Case("an in-flight window of 20", broker=("max_inflight_messages 20",), messages=50),
-    Case("no model, refits running", learns=True, messages=500),
+    Case("no model, refits running", learns=True, messages=400),
     Case("100 observations a message", per_message=100, messages=40, results="latest"),
     Case("100,000 streams", streams=100_000, messages=6),
 )
@@ -135,6 +138,11 @@ def wait_until_online(status: Listener) -> None:
     status.wait_for(lambda seen: any(message.payload == b"online" for message in seen))
 
 
+def fitted(data_dir: Path) -> int:
+    with closing(sqlite3.connect(data_dir / "journal.db")) as journal:
+        return int(journal.execute("SELECT count(DISTINCT owner) FROM refits").fetchone()[0])
+
+
 def measure(contender: Contender, case: Case, backlog: list[tuple[str, str]], scratch: Path) -> Run:
     def seq(message: Received) -> int:
         return int(json.loads(message.payload)["seq"])
@@ -144,6 +152,10 @@ def measure(contender: Contender, case: Case, backlog: list[tuple[str, str]], sc
         command = contender(broker, model, case)
         with Listener(broker.url, "streamhmm/status/#") as status, running(command, log):
             wait_until_online(status)
+            if case.learns:  # untimed, or most streams would only be warming up
+                publish(broker.url, backlog[: (learnt := FIRST_FIT * case.streams)])
+                backlog = backlog[learnt:]
+                wait_until(lambda: fitted(model.with_name("data")) == case.streams, timeout=600)
         publish(broker.url, backlog)
 
         last_stream = f"streamhmm/state/{backlog[-1][0]}"

@@ -21,3 +21,8 @@ feeds:
 
   # No model: each stream learns its own.
   - topic: simulated/machine/+
+  - topic: simulated/cold-room/+
+
+  # Two fields as one vector.
+  - topic: simulated/pump/+
+    value: [vibration, temperature]

@@ -71,7 +71,7 @@ def test_the_compose_services_work_together_when_run_natively(broker, tmp_path):
                 name: local.get(v, v) for name, v in service.get("environment", {}).items()
             }
             stack.enter_context(process(command, env=os.environ | variables))
-        states.wait_for(lambda seen: len({message.topic for message in seen}) == 3)
+        states.wait_for(lambda seen: len({message.topic for message in seen}) == 5)
         assert urlopen(f"http://127.0.0.1:{port}/healthz").status == 200
         watch = [sys.executable, "-m", "streamhmm", "watch", "--broker", broker.url, "--count", "2"]
         lines = subprocess.check_output(watch, text=True).splitlines()

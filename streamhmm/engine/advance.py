@@ -28,6 +28,7 @@ OBSERVE = 1
 REPORT = 2  # work out its beliefs and forecast
 STOP_AT_REFIT = 4
 ALERT = 8
+LOOK_AHEAD = 16  # stop wherever a feed has more for Python to add
 
 
 @kernel
@@ -114,7 +115,7 @@ def advance(
                 count, due, not_before = feed.count, feed.due, feed.not_before
             if count >= due and (ts[i] >= not_before or ts[i] == NO_TIME):
                 return i + 1, True
-        if feed.looks_ahead:
+        if mode & LOOK_AHEAD and feed.looks_ahead:
             return i + 1, False
     return len(key), False
 

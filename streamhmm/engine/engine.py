@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamhmm.engine import outlook, schedule
-from streamhmm.engine.advance import ALERT, OBSERVE, REPORT, STOP_AT_REFIT
+from streamhmm.engine.advance import ALERT, LOOK_AHEAD, OBSERVE, REPORT, STOP_AT_REFIT
 from streamhmm.engine.alerts import timers
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.alerts.rules import check_rules
@@ -67,16 +67,16 @@ class Engine:
         Without `report`, the results lack beliefs and forecasts; `current` can give the newest.
         """
         mode = OBSERVE | REPORT * report | STOP_AT_REFIT * stop_at_refit | ALERT * alert
-        results = self._run(batch, mode, now)
+        results = self._run(batch, mode | LOOK_AHEAD, now)
         taken = batch if len(results) == len(batch) else batch[: len(results)]
         self.history.logs[-1].append(taken, results.rows, len(self.state.names))
         return results
 
-    def current(self, streams: Ints) -> Results:
+    def current(self, streams: Ints, look_ahead: bool = True) -> Results:
         """Each stream's newest result, with its belief and forecast as they are now."""
         batch = Observations.empty(0, len(streams))
         batch.key, batch.values = streams, self.state.latest_values[streams]
-        return self._run(batch, REPORT, NO_TIME)
+        return self._run(batch, REPORT | LOOK_AHEAD * look_ahead, NO_TIME)
 
     def past(self, row: int, limit: int = NEVER, since: int = NO_TIME) -> Observations:
         """A stream's last observations, oldest first."""
@@ -112,7 +112,7 @@ class Engine:
             eventful = incidents["opened"][start:done] | incidents["resolved"][start:done]
             for i in (start + np.flatnonzero(eventful)).tolist():
                 results.alerts += announce(state.alerts, results, i, incidents[i])
-            if state.feed_rows[rows[done - 1]["feed"]]["looks_ahead"]:
+            if mode & LOOK_AHEAD and state.feed_rows[rows[done - 1]["feed"]]["looks_ahead"]:
                 self._look_ahead(results, done - 1, mode, now)
         if done < size:
             results.rows, results.values, results.numbers = (

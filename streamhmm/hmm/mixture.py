@@ -44,27 +44,26 @@ def mixture_quantile(
 def _continuous_quantile(
     kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
 ) -> float:
-    """Newton's method from the likeliest state's quantile, bisecting when it leaves the bracket."""
-    z = ndtri(level, 0)
-    reach = abs(z) + 1
-    if kind != NORMAL:
-        z += (z**3 + z) / (4 * df)
-        reach = math.sqrt(df / (df - 2) / min(level, 1 - level))  # Chebyshev's bound
-    low, high, narrowest, likeliest = math.inf, -math.inf, math.inf, 0
+    """Newton's method, bisecting when it leaves the bracket."""
+    reach = (
+        40.0 if kind == NORMAL else math.sqrt(df / (df - 2) / min(level, 1 - level))
+    )  # Chebyshev
+    low, high, narrowest = math.inf, -math.inf, math.inf
     for k in range(len(weights)):
         if weights[k] > 0:
             low = min(low, locations[k] - reach * scales[k])
             high = max(high, locations[k] + reach * scales[k])
             narrowest = min(narrowest, scales[k])
-        if weights[k] > weights[likeliest]:
-            likeliest = k
-    x: float = locations[likeliest] + z * scales[likeliest]
+    x = _first_guess(kind, df, weights, locations, scales, level)
     last_step = math.inf
     for _ in range(200):
         excess, density = -level, 0.0
         for k in range(len(weights)):
-            if weights[k] > 0:
-                below, height = lower_tail(kind, df, (x - locations[k]) / scales[k])
+            z = (x - locations[k]) / scales[k]
+            if kind == NORMAL and abs(z) > 9:  # as good as all or nothing
+                excess += weights[k] * (z > 0)
+            elif weights[k] > 0:
+                below, height = lower_tail(kind, df, z)
                 excess += weights[k] * below
                 density += weights[k] * height / scales[k]
         step = excess / density
@@ -77,6 +76,26 @@ def _continuous_quantile(
             break
         x, last_step = x - step, abs(step)
     return x
+
+
+@inner
+def _first_guess(
+    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
+) -> float:
+    """Normal states are taken not to overlap; heavy-tailed ones, which mostly do, to be as one."""
+    chosen, within = 0, level
+    for k in range(len(weights)):
+        chosen = k if weights[k] > weights[chosen] else chosen
+    for k in range(len(weights) if kind == NORMAL and len(weights) <= 16 else 0):
+        lower = 0.0
+        for j in range(len(weights)):
+            lower += weights[j] * (locations[j] < locations[k])
+        if lower < level < lower + weights[k]:
+            chosen, within = k, min(max((level - lower) / weights[k], 1e-3 * level), 1 - 1e-12)
+    z = ndtri(within, 0)
+    return float(
+        locations[chosen] + scales[chosen] * (z if kind == NORMAL else z + (z**3 + z) / (4 * df))
+    )
 
 
 @inner

@@ -59,7 +59,8 @@ class HMM(Section):
             return given
         if not isinstance(given, dict):
             raise ValueError("expected keys and values, beginning with `family`")
-        return parse(family_named(given.get("family")), given)
+        family = str(given.get("family")).lower()
+        return parse(family_named(family), given | {"family": family})
 
     @model_validator(mode="after")
     def _check(self) -> Self:

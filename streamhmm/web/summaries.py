@@ -80,12 +80,7 @@ def incidents(alerts: Iterable[Alert]) -> list[Record]:
 
 def _newest_results(engine: Engine, rows: list[int]) -> list[Record]:
     """One step ahead only: further ones are simulated, which would keep the data path waiting."""
-    looks_ahead = engine.state.feed_rows["looks_ahead"]
-    configured, looks_ahead[:] = looks_ahead.copy(), False
-    try:
-        return result_records(engine.current(np.array(rows, dtype=np.int64)))
-    finally:
-        looks_ahead[:] = configured
+    return result_records(engine.current(np.array(rows, dtype=np.int64), look_ahead=False))
 
 
 def _when(incident: Record) -> tuple[float, int]:

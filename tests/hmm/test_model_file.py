@@ -26,6 +26,10 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert load(tmp_path, TEXT.replace("\n", "\r\n").encode(encoding)) == HMM.load(UMBRELLA)
 
 
+def test_a_familys_letter_case_does_not_matter(tmp_path):
+    assert load(tmp_path, TEXT.replace("categorical", "Categorical")) == HMM.load(UMBRELLA)
+
+
 def test_rounded_probabilities_are_normalised(tmp_path):
     model = load(tmp_path, TEXT.replace("[0.7, 0.3]", "[0.666, 0.333]"))
     assert model.transition[0] == pytest.approx([2 / 3, 1 / 3])

@@ -4,6 +4,8 @@ import json
 import re
 
 import pytest
+from jinja2 import StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from streamhmm.service.discovery import config_topic, device_config
 from streamhmm.service.settings import OutputSettings
@@ -13,9 +15,7 @@ from tests.workers import MODELS, wait_until
 
 ON = {"home_assistant": True}
 CONFIG_TOPIC = re.compile(r"homeassistant/device/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config")
-JINJA = pytest.importorskip("jinja2.sandbox").ImmutableSandboxedEnvironment(
-    undefined=pytest.importorskip("jinja2").StrictUndefined
-)
+JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 
 
 class Home(Listener):

@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from streamhmm.engine.feeds import Feed
 from streamhmm.hmm import seasons
@@ -85,6 +84,8 @@ def with_lasting_names(model: HMM, current: HMM | None, training: Training, give
     by_level = not given and not training.symbols and not training.features
     if current is None or by_level or len(current.states) != len(model.states):
         return named(model)
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
     old, new = (_posteriors(m, training) for m in (_widened(current, training), model))
     # A state that no observation visits keeps its place.
     order = linear_sum_assignment(old.T @ new + np.eye(len(model.states)), maximize=True)[1]

@@ -43,7 +43,6 @@ class Rehearsal:
         state.streams[:1] = progress.row
         state.streams["model"], state.streams["state"] = self._model, 0
         state.streams["state"] = place = state.arena.add(progress.state)
-        state.feed_rows["looks_ahead"] = False
         batch = Observations(np.zeros(size, dtype=np.int64), past.ts, past.flags, past.values)
         rows, numbers = np.empty(size, RESULT), np.empty((size, state.result_size * report))
         state.advance(
