@@ -22,10 +22,11 @@ from benchmarks.throughput import (
     worker,
     workplace,
 )
+from streamhmm.engine.schedule import FIRST_FIT
 from streamhmm.transport.mqtt import connect
 from streamhmm.transport.protocol import Message
 from streamhmm.transport.settings import BrokerSettings
-from tests.brokers import Listener
+from tests.brokers import Listener, publish
 
 RATE = 1000
 CASE = Case("latency", streams=100, messages=100)
@@ -36,6 +37,8 @@ async def delays(url: str, backlog: list[tuple[str, str]]) -> np.ndarray:
     sent, received, broker = [], [], BrokerSettings(url=url)
     async with connect(broker) as sender, connect(broker) as receiver:
         await receiver.subscribe_to(["streamhmm/state/#"])
+        while await receiver.receive(0.5):  # retained results
+            pass
 
         async def send() -> None:
             started = time.perf_counter()
@@ -52,13 +55,19 @@ async def delays(url: str, backlog: list[tuple[str, str]]) -> np.ndarray:
     return 1000 * (np.array(received) - sent)[RATE:]  # the first second is start-up
 
 
-def measure(contender: Contender, case: Case) -> np.ndarray:
+def measure(contender: Contender, case: Case, already_due: int = 0) -> np.ndarray:
+    """`already_due` streams are first sent just enough to fall due for a fit, all at once."""
     with (
         workplace(case, Path()) as (broker, model, log),
         Listener(broker.url, "streamhmm/status/#") as status,
         running(contender(broker, model, case), log),
     ):
         wait_until_online(status)
+        if already_due:
+            history = simulate(Case("due", already_due, per_message=FIRST_FIT, messages=1))
+            with Listener(broker.url, f"streamhmm/state/{history[-1][0]}") as last:
+                publish(broker.url, history)
+                last.wait_for(FIRST_FIT)
         return asyncio.run(delays(broker.url, simulate(case)))
 
 
@@ -82,6 +91,7 @@ def main() -> None:
         "plain loop": lambda: measure(plain_loop, CASE),
         "worker": lambda: measure(worker, CASE),
         "with refits and checkpoints": lambda: measure(busy, CASE._replace(learns=True)),
+        "with 10,000 streams due": lambda: measure(worker, CASE._replace(learns=True), 10_000),
     }.items():
         middle, tail = np.quantile(run(), [0.5, 0.99])
         print(f"{name:28} median {middle:5.2f} ms, p99 {tail:5.2f} ms", flush=True)

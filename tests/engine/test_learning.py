@@ -194,3 +194,31 @@ def test_a_stream_keeps_score_of_its_forecasts():
     stream = bench.engine.state.streams[0]
     assert stream["coverage"] == approx(0.9, abs=0.02)
     assert stream["error"] / stream["naive_error"] == approx(0.5**0.5, abs=0.03)
+
+
+RULES = [{"name": "up", "above": 3, "within": 3}, {"name": "in", "state": "high", "for": "1m"}]
+WILD = [0, 1, 2.5, -1, 1e100, -1e100, 1e-300, 10**15, None, "word"]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_no_run_of_wild_readings_and_times_breaks_a_learning_stream(seed):
+    random = np.random.default_rng(seed)
+    feed = [
+        {},
+        {"interval": "1m", "hold": True, "revisions": True},
+        {"learn": {"pool": True}, "forecast": {"steps": 2, "below": 0}},
+        {"alerts": {"rules": RULES}},
+    ][seed % 4]
+    values = list(random.poisson(3, 120) * random.choice([1, 0.1]))
+    for _ in range(12):
+        values += [WILD[random.integers(len(WILD))]] * random.choice([1, 2, 25])
+        values += list(random.normal(size=random.integers(10)))
+    times = 1_700_000_000 + random.choice([60, 60, 60, 60, 0, -600, 7200], len(values)).cumsum()
+    bench = Bench(feed)
+    records = bench.send({"ts": ts, "value": x} for ts, x in zip(times, values, strict=True))
+    assert len(records) + len(bench.problems) + bench.repeats == len(values)
+    for record in records[40:]:
+        assert sum(record["belief"].values()) == approx(1)
+    assert {a["id"] for a in bench.alerts if a["status"] == "resolved"} <= {
+        a["id"] for a in bench.alerts if a["status"] == "firing"
+    }
