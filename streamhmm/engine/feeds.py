@@ -10,14 +10,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamhmm.engine.alerts.silence import AUTOMATIC
-from streamhmm.engine.observations import NO_TIME, reading_of
+from streamhmm.engine.observations import MICROSECOND, NO_TIME, reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings, ForecastSettings, RefitSettings, Rule
 from streamhmm.engine.tables import FEED, NONE, Table
 from streamhmm.hmm.compiled import Floats
 from streamhmm.hmm.model import HMM
 
-MICROSECOND = timedelta(microseconds=1)
 ALERT_LINES = {"off": np.inf, "low": 1.6, "medium": 1.0, "high": 0.8}
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 
 from streamhmm.hmm.compiled import Floats, Ints
 
-NO_TIME = -(1 << 62)  # times are microseconds since 1970, UTC
+# Times are microseconds since the epoch.
+EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+NO_TIME = -(1 << 62)
 STAMPED = 1  # flag: the time is the publisher's own, not the time of arrival
 LATE = 2  # flag, in history: it arrived after a newer one
 REVISION = 4  # flag: it replaces an earlier reading of the same time

@@ -2,14 +2,14 @@
 
 import math
 import zlib
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from streamhmm.engine.clock import DAY
-from streamhmm.engine.feeds import MICROSECOND, Feed
-from streamhmm.engine.observations import NO_TIME
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.observations import EPOCH, MICROSECOND, NO_TIME
 from streamhmm.engine.predictor import DYNAMICS_LEADS, running_models
 from streamhmm.engine.results import Outlook, Results
 from streamhmm.engine.state import State
@@ -19,7 +19,6 @@ from streamhmm.hmm.forecast import Forecast
 from streamhmm.hmm.packed import STATES
 from streamhmm.hmm.regressors import step_seconds
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LAST_TIME = 253_000_000_000_000_000  # in the year 9987
 
 

@@ -29,9 +29,8 @@ def record_frame(records: list[Record]) -> pl.DataFrame:
     frame = pl.DataFrame(
         [flat(record) for record in records], infer_schema_length=None, strict=False
     )
-    # A record that is still warming up has a null where the others have several columns.
-    nested = {name.split(".")[0] for name in frame.columns if "." in name}
-    return frame.drop(nested & set(frame.columns)).fill_nan(None)
+    # A record that is still warming up has these nulls where the others have several columns.
+    return frame.drop("belief", "forecast", strict=False).fill_nan(None)
 
 
 def time_column(ts: Ints) -> pl.Series:

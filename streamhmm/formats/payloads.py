@@ -9,10 +9,10 @@ import msgspec
 import pydantic_core
 
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import NO_TIME
+from streamhmm.engine.observations import EPOCH, MICROSECOND, NO_TIME
 from streamhmm.engine.settings import Limits
 from streamhmm.formats.fields import ABSENT, Field, leaves
-from streamhmm.formats.times import EARLIEST, EPOCH, LATEST, MICROSECOND, TimeReader, from_epoch
+from streamhmm.formats.times import EARLIEST, LATEST, TimeReader, from_epoch
 from streamhmm.formats.values import Unusable, ValueReader, number
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.emissions.categorical import spell

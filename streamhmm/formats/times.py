@@ -1,10 +1,10 @@
 """Timestamps in payloads, to microseconds since 1970."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
+from streamhmm.engine.observations import EPOCH, MICROSECOND
+
 EARLIEST, LATEST = ((datetime(y, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND for y in (1000, 9000))
 NEAR_ARRIVAL = 20 * 60 * 1_000_000
 

@@ -124,6 +124,7 @@ def test_filter_without_a_model_learns_and_repeats_exactly():
     assert len({r["model"] for r in records}) > 2
     assert streamhmm("filter", "x.csv").records == records
     streamhmm("filter", "x.csv", "-o", "out.csv")
+    assert not {"belief", "forecast"} & set(pl.read_csv("out.csv", infer_schema=False).columns)
     assert pl.read_csv("out.csv", infer_schema_length=None)["state"].to_list() == [
         r["state"] for r in records
     ]

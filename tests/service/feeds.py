@@ -18,7 +18,12 @@ WARDS = {"topic": "ward/+", "model": MODELS / "ward.yaml", "refit": False}
 def retained(broker, count):
     """The retained result of each of `count` streams."""
     with Listener(broker.url, "streamhmm/state/#") as listener:
-        return {result["stream"]: result for result in records(listener.wait_for(count))}
+
+        def states(seen):  # the embedded broker may add other clients' retained messages
+            return [message for message in seen if message.topic.startswith("streamhmm/state/")]
+
+        seen = listener.wait_for(lambda seen: len(states(seen)) >= count)
+        return {result["stream"]: result for result in records(states(seen))}
 
 
 def two_levels(count, seed=0):

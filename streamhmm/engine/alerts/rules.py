@@ -5,8 +5,7 @@ import math
 from streamhmm.engine import outlook
 from streamhmm.engine.alerts.book import Alert, Spell
 from streamhmm.engine.alerts.wording import duration
-from streamhmm.engine.feeds import MICROSECOND
-from streamhmm.engine.observations import NO_TIME
+from streamhmm.engine.observations import MICROSECOND, NO_TIME
 from streamhmm.engine.settings import Rule
 from streamhmm.engine.state import State
 from streamhmm.engine.tables import NONE
