@@ -64,9 +64,10 @@ def backtest(
 
     Example: streamhmm backtest beds.csv --value occupied --steps 7
     """
-    from streamhmm.cli.backtesting import LEVELS, backtest
+    from streamhmm.cli.backtesting import backtest
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
+    from streamhmm.engine.learning.pinball import LEVELS
 
     out, forecast = Output(output), {"quantiles": LEVELS, "steps": 1}
     out.frames(

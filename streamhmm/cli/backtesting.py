@@ -6,12 +6,12 @@ import polars as pl
 from streamhmm.cli.loading import Loaded
 from streamhmm.cli.output import progress_bar
 from streamhmm.engine import outlook
+from streamhmm.engine.learning.pinball import LEVELS, pinball
 from streamhmm.engine.observations import SYMBOL_FLOOR
 from streamhmm.engine.offline import run_through
 from streamhmm.engine.tables import NONE
 from streamhmm.hmm.compiled import Floats, Ints
 
-LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 NAIVE_CHANGES = 200
 MOST_ORIGINS = 4000  # for horizons beyond one step, which may need simulation
 
@@ -46,8 +46,8 @@ def backtest(loaded: Loaded, steps: int, history: float, per_stream: bool) -> pl
                 + (feature and f"/{feature}"),
                 "horizon": horizon,
                 "coverage": (ours[:, d, 0] <= actual) & (actual <= ours[:, d, -1]),
-                "loss": _pinball(actual, ours[:, d]),
-                "naive_loss": _pinball(actual, naive),
+                "loss": pinball(actual[:, None] - ours[:, d]).mean(axis=1),
+                "naive_loss": pinball(actual[:, None] - naive).mean(axis=1),
             }
             scores.append(pl.DataFrame(columns).drop_nans())
     return _summary(pl.concat(scores), per_stream)
@@ -87,11 +87,6 @@ def _naive(values: pl.Series, sequence: pl.Series, horizon: int) -> Floats:
     }
     frame = pl.DataFrame({"y": values, "sequence": sequence})
     return frame.select(**{name: q.over("sequence") for name, q in quantiles.items()}).to_numpy()
-
-
-def _pinball(actual: Floats, quantiles: Floats) -> Floats:
-    errors, levels = actual[:, None] - quantiles, np.array(LEVELS)
-    return np.asarray(np.maximum(levels * errors, (levels - 1) * errors).mean(axis=1))
 
 
 def _summary(scores: pl.DataFrame, per_stream: bool) -> pl.DataFrame:

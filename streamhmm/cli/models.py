@@ -40,16 +40,13 @@ def fit(
     Example: streamhmm fit beds.csv --value occupied --states 3 -o icu.yaml
     """
     from streamhmm.cli.fitting import fit_files
-    from streamhmm.cli.output import check_folder
+    from streamhmm.cli.output import check_folder, write_model
 
     check_folder(output)
     search = {"seed": seed, "restarts": restarts, "max_iter": max_iter, "diagonal": diagonal}
     search |= {"states": states} | ({} if priors else {"priors": None})  # type: ignore[arg-type]
     model = fit_files(files, options, family, labels, start, search)
-    if output:
-        model.save(output)
-    else:
-        print(model.to_yaml(), end="")
+    write_model(model, output)
 
 
 @app.command()

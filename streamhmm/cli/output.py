@@ -14,6 +14,7 @@ from rich.text import Text
 from streamhmm.formats.files.writer import TABLE_SUFFIXES, replacing, write_table
 from streamhmm.formats.frames import record_frame
 from streamhmm.formats.records import Record, encode_lines
+from streamhmm.hmm.model import HMM
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SHOWN_ROWS = 60
@@ -67,6 +68,14 @@ class Output:
                 file.writelines(pieces)
             else:  # one array
                 file.write(b"[" + b"".join(pieces).rstrip().replace(b"\n", b",\n") + b"]\n")
+
+
+def write_model(model: HMM, path: Path | None) -> None:
+    """To a file, or else as YAML on standard output."""
+    if path:
+        model.save(path)
+    else:
+        print(model.to_yaml(), end="")
 
 
 def check_folder(path: Path | None) -> None:

@@ -70,15 +70,13 @@ def export(
     Example: streamhmm models export hospital/north/icu -o icu.yaml
     """
     from streamhmm.cli import stored
+    from streamhmm.cli.output import write_model
 
     with stored.opened(config, data_dir) as keeper:
         predictor = stored.version_of(keeper, name, version)
     if (model := predictor.dynamics if dynamics else predictor.regime) is None:
         raise ValueError(f"{name} has no dynamics model")
-    if output:
-        model.save(output)
-    else:
-        print(model.to_yaml(), end="")
+    write_model(model, output)
 
 
 @app.command()

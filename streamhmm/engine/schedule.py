@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from streamhmm.engine.observations import NO_TIME
+from streamhmm.engine.observations import MICROSECOND, NO_TIME
 from streamhmm.engine.settings import RefitSettings
 from streamhmm.engine.tables import NEVER, NONE, Row
 from streamhmm.hmm.compiled import inner
@@ -24,7 +24,7 @@ def plan(row: Row, refit: RefitSettings | None, now: int, streams: int = 1) -> N
         row["due"] = max(FIRST_FIT, fitted + every)
     elif isinstance(every, timedelta) and now != NO_TIME:
         row["due"] = max(FIRST_FIT, fitted + FEWEST_NEW)
-        row["not_before"] = now + every // timedelta(microseconds=1)
+        row["not_before"] = now + every // MICROSECOND
     elif fitted:
         longest = (500 if fitted < refit.window * streams else 2000) * streams
         row["due"] = fitted + min(max(fitted // 4, FEWEST_NEW), longest)

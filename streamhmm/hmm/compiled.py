@@ -18,7 +18,7 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Fused multiply-add is the only fast-math liberty taken: NaN and -inf carry meaning here.
+# No blanket fast-math: NaN and -inf carry meaning here.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 

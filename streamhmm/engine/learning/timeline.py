@@ -4,7 +4,13 @@ import numpy as np
 
 from streamhmm.engine.clock import LONGEST_GAP, count_steps
 from streamhmm.engine.feeds import Feed, feed_table
-from streamhmm.engine.observations import REVISION, SYMBOL_FLOOR, Observations, reading_of
+from streamhmm.engine.observations import (
+    MICROSECOND,
+    REVISION,
+    SYMBOL_FLOOR,
+    Observations,
+    reading_of,
+)
 from streamhmm.engine.tables import NEVER, new_streams
 from streamhmm.hmm.compiled import Floats, Ints
 from streamhmm.hmm.emissions.categorical import UNKNOWN
@@ -18,8 +24,8 @@ def in_time_order(past: Observations, clock: int = NEVER) -> Observations:
     if not (np.diff(past.ts) >= 0).all():
         order = np.argsort(past.ts, kind="stable")
         past = past[order[past.ts[order] <= clock]]
-    replaced = (past.flags[1:] & REVISION > 0) & (np.diff(past.ts) == 0)
     if (past.flags & REVISION).any():
+        replaced = (past.flags[1:] & REVISION > 0) & (np.diff(past.ts) == 0)
         past = past[~np.r_[replaced, False]]
         past.flags = past.flags & ~np.uint8(REVISION)
     return past
@@ -47,11 +53,11 @@ def as_series(
 
 def at_every_step(feed: Feed, past: Observations) -> Observations:
     """The end of a change-only feed's past, with each value repeated for as long as it was held."""
-    if not feed.settings.hold or not len(past):
+    if not (feed.settings.hold and feed.settings.interval and len(past)):
         return past
     held = np.r_[np.clip(_steps(feed, past.ts, [0])[0][1:], 0, LONGEST_GAP), 1]
     rows = np.repeat(np.arange(len(past)), held)[-MOST_HELD_STEPS:]
-    filled, interval = past[rows], feed_table([feed])[0]["interval"][0]
+    filled, interval = past[rows], feed.settings.interval // MICROSECOND
     filled.ts = past.ts[-1] - interval * np.arange(len(rows))[::-1]
     return filled
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.learning.pinball import LEVELS, pinball
 from streamhmm.engine.learning.rehearsal import Rehearsal
 from streamhmm.engine.observations import SYMBOL_FLOOR, Observations
 from streamhmm.engine.predictor import Predictor
@@ -16,7 +17,6 @@ from streamhmm.engine.tables import IMPOSSIBLE, MISSING, Table
 from streamhmm.hmm.compiled import Floats
 from streamhmm.hmm.model import HMM
 
-LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 LEAD_IN = 2000  # observations that a regression model's memory needs before the test
 WORST_LOG_LIKELIHOOD = -30.0
 
@@ -52,7 +52,7 @@ class Trial:
             errors = (np.where(values < SYMBOL_FLOOR, values, np.nan) - quantiles) / self._units[
                 :, None
             ]
-            total += np.nansum(np.maximum(LEVELS * errors, (LEVELS - 1) * errors))
+            total += np.nansum(pinball(errors))
         return float(total)
 
     def coverage(self, model: HMM) -> float:
@@ -76,7 +76,7 @@ class Trial:
 
     @cached_property
     def _feed(self) -> Feed:
-        forecast = ForecastSettings(quantiles=tuple(LEVELS))
+        forecast = ForecastSettings(quantiles=LEVELS)
         return replace(
             self.feed, settings=self.feed.settings.model_copy(update={"forecast": forecast})
         )
