@@ -60,8 +60,9 @@ def decoded(loaded: Loaded) -> pl.DataFrame:
 def scored(loaded: Loaded) -> pl.DataFrame:
     """A stream with an impossible observation has no finite likelihood, so it is null."""
     model, series, places = _sequences(loaded)
-    steps = forward(model.packed, model.emission.prepare(series), series.links)[places]
-    streams = loaded.batch.key
+    steps = np.empty(len(series))
+    forward(model.packed, model.emission.prepare(series), series.links, steps=steps)
+    streams, steps = loaded.batch.key, steps[places]
     totals = np.bincount(streams, steps)
     return pl.DataFrame(
         {

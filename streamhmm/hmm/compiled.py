@@ -43,14 +43,9 @@ def inner(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Like `inner`, but merged into its caller, to gain from a length that is known there."""
-    return _without_wrappers(function, allocates=False, forceinline=True)
-
-
-def summing(function: Function) -> Function:
-    """Like `inlined`, and free to add up in any order, which lets a sum be vectorised."""
-    options = {**_OPTIONS, "fastmath": {"contract", "reassoc"}}
-    return _without_wrappers(function, allocates=False, forceinline=True, **options)
+    """Like `inner`, but merged into its caller before either is optimised, so that a loop whose
+    length is known there can unroll into registers."""
+    return _without_wrappers(function, allocates=False, inline="always")
 
 
 def allocating(function: Function) -> Function:
@@ -90,3 +85,10 @@ def copy(source: Floats, target: Floats) -> None:
     """`target[:n] = source`, without the overlap check and temporary that slicing compiles to."""
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@inlined
+def fetch(source: Floats, target: Floats) -> None:
+    """`copy`, for when it is the target's length that the compiler knows."""
+    for k in range(len(target)):
+        target[k] = source[k]

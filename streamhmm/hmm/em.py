@@ -46,15 +46,15 @@ def baum_welch(
     history: list[float] = []
     converged = False
     for _ in range(max_iter):
-        smoothed, moves, steps = forward_backward(model.packed, rows, links, counting=True)
-        history.append(_possible(steps))
+        smoothed, moves, likelihood = forward_backward(model.packed, rows, links, counting=True)
+        history.append(likelihood.possible)  # or one impossible reading would hide all progress
         converged = len(history) > 1 and abs(history[-1] - history[-2]) < tol * len(rows)
         model = _maximise(model, start, training, rows, smoothed, moves)
         progress()
         if converged:
             break
     model = model.changed(emission=model.emission.settled()) if max_iter else model
-    history.append(float(forward(model.packed, rows, links).sum()))
+    history.append(forward(model.packed, rows, links).log)
     return Fit(model, history[-1], tuple(history), "converged" if converged else "max_iter")
 
 
@@ -84,9 +84,3 @@ def _maximise(
     return model.changed(
         prior=None, initial=initial, transition=normalised(counts), emission=emission
     )
-
-
-def _possible(log_likelihoods: Floats) -> float:
-    """The total without impossible observations, so that one does not hide all progress."""
-    total = log_likelihoods.sum()
-    return float(total if np.isfinite(total) else log_likelihoods[log_likelihoods > -np.inf].sum())

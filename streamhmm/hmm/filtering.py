@@ -1,86 +1,90 @@
 """The forward pass: beliefs given the observations so far, and the sequence's likelihood."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats, copy, kernel
+from streamhmm.hmm.compiled import Floats, copy, fetch, inlined, inner, kernel
 from streamhmm.hmm.emissions.families import log_likelihoods
+from streamhmm.hmm.exponential import exp_of_negative
 from streamhmm.hmm.packed import STATES, model_parts
 from streamhmm.hmm.parallel import in_parts
 from streamhmm.hmm.recursion import UNDERFLOW, predict, scale, update_exactly, weigh
 from streamhmm.hmm.series import START, STEP, Links
 from streamhmm.hmm.unrolling import Size, scratch, size_for
 
-BLOCK = 16_384  # numbers; small enough to stay in the processor's cache between stages
-NOTHING = 1e-300  # a likelihood this far below the best
+BLOCK = 32_768  # numbers; small enough to stay in the processor's cache between stages
 FAINT = 1e-30  # a total this small is scaled back to 1
+_NOWHERE = np.empty(0)
 
 
-def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Each block's place, its log-likelihoods less each step's best, and those bests.
+class Likelihood(NamedTuple):
+    possible: float  # the log-likelihood of the observations that the model can produce
+    impossible: int  # how many it cannot
 
-    The arrays are reused. The log-likelihoods have a row for each state.
-    """
+    @property
+    def log(self) -> float:
+        return -math.inf if self.impossible else self.possible
+
+    @classmethod
+    def of(cls, parts: Sequence[tuple[float, int]]) -> "Likelihood":
+        return cls(sum(part[0] for part in parts), sum(part[1] for part in parts))
+
+
+def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Each block's place, and its log-likelihoods with a row for each state, in a reused array."""
     states = int(model[STATES])
     # An odd number of cache lines, so that the states' rows do not evict each other.
     size = max(min(BLOCK // max(states, rows.shape[1]) // 8 * 8 | 8, len(rows)), 1)
-    flat, bests = np.empty(size * states), np.empty(size)
+    flat = np.empty(size * states)
     for start in range(0, len(rows), size):
-        count = min(size, len(rows) - start)
-        block, logs = slice(start, start + count), flat[: count * states].reshape(states, count)
+        block = slice(start, min(start + size, len(rows)))
         log_likelihoods(model, np.ascontiguousarray(rows[block].T), flat)
-        _subtract_best(logs, bests)
-        yield block, logs, bests[:count]
+        yield block, flat[: (block.stop - start) * states].reshape(states, -1)
 
 
-def forward(model: Floats, rows: Floats, links: Links, filtered: Floats | None = None) -> Floats:
-    """log p(row | the earlier rows) for each row. Fills `filtered` with beliefs if it is given."""
-    steps = np.empty(len(rows))
+def forward(
+    model: Floats, rows: Floats, links: Links, filtered: Floats = _NOWHERE, steps: Floats = _NOWHERE
+) -> Likelihood:
+    """If given, `filtered` gets each row's belief, and `steps` its log p(row | earlier rows)."""
 
-    def work(part: slice) -> None:
-        beliefs = None if filtered is None else filtered[part]
-        forward_part(model, rows[part], links[part], beliefs, steps[part])
+    def work(part: slice) -> Likelihood:
+        return forward_part(model, rows[part], links[part], filtered[part], steps[part])
 
-    in_parts(work, links)
-    return steps
+    return Likelihood.of(in_parts(work, links))
 
 
 def forward_part(
-    model: Floats, rows: Floats, links: Links, filtered: Floats | None, steps: Floats
-) -> None:
-    states = int(model[STATES])
-    carried, size = np.zeros(states), size_for(states, len(rows))
-    flat = np.empty(min(len(rows) * states, BLOCK + 8 * states))
-    for block, logs, bests in likelihood_blocks(model, rows):
-        scaled, own = flat[: logs.size], steps[block]
-        _by_step(size, logs, scaled)
-        np.exp(scaled, out=scaled)
-        beliefs = carried[:0] if filtered is None else filtered[block].ravel()
-        _forward(size, model, logs, scaled, links[block], carried, beliefs, own, bests)
-        np.log(own, out=own)
-        own += bests
+    model: Floats, rows: Floats, links: Links, filtered: Floats, steps: Floats = _NOWHERE
+) -> Likelihood:
+    states, parts = int(model[STATES]), []
+    carried, size, room = np.zeros(states), size_for(states, len(rows)), _NOWHERE
+    for block, logs in likelihood_blocks(model, rows):
+        room = room if len(room) else np.empty(logs.size + logs.shape[1])
+        outputs = filtered[block].ravel(), steps[block]
+        parts.append(_forward(size, model, logs, links[block], carried, room, *outputs))
+    return Likelihood.of(parts)
 
 
-@kernel
-def _subtract_best(logs: Floats, bests: Floats) -> None:
-    states, steps = logs.shape
+@inlined
+def _subtract_best(states: int, logs: Floats, bests: Floats) -> None:
+    """Take from each step's log-likelihoods the best of them."""
+    for t in range(logs.shape[1]):
+        bests[t] = -1e308  # so that an impossible step stays -inf, not NaN
     for k in range(states):
-        for t in range(steps):
-            best = bests[t] if k else -1e308  # so that an impossible step stays -inf, not NaN
-            bests[t] = logs[k, t] if logs[k, t] > best else best
+        for t in range(logs.shape[1]):
+            bests[t] = logs[k, t] if logs[k, t] > bests[t] else bests[t]
     for k in range(states):
-        for t in range(steps):
+        for t in range(logs.shape[1]):
             logs[k, t] -= bests[t]
 
 
-@kernel
-def _by_step(size: Size, logs: Floats, out: Floats) -> None:
-    """Transpose, and lift what would underflow, which makes `exp` many times slower."""
-    states = len(size) or len(logs)
-    for t in range(logs.shape[1]):
-        for k in range(states):
-            out[np.uint64(t * states + k)] = logs[k, t] if logs[k, t] > -700 else -700.0
+@inner
+def _exponentiate(values: Floats) -> None:
+    for i in range(len(values)):
+        values[i] = exp_of_negative(values[i])
 
 
 @kernel
@@ -88,49 +92,54 @@ def _forward(
     size: Size,
     model: Floats,
     logs: Floats,
-    scaled: Floats,
     links: Links,
     carried: Floats,
+    room: Floats,
     filtered: Floats,
-    shares: Floats,
-    log_scales: Floats,
-) -> None:
-    """The weights that are carried on are normalised only now and then, since each step would
-    otherwise have to wait for a division."""
+    steps: Floats,
+) -> tuple[float, int]:
+    """The weights that are carried on are normalised only now and then, which saves a logarithm
+    for each step, and waiting for a division."""
     states = len(size) or len(carried)
     weights, predicted = scratch(states), scratch(states)
     exact_predicted, exact_logs = scratch(states), scratch(states)
     initial, transition, _ = model_parts(model)
-    for k in range(states):
-        weights[k] = carried[k]
-    for i in range(len(scaled)):
-        scaled[i] = scaled[i] if scaled[i] > NOTHING else 0.0
-    inverse = 1.0  # of the weights' total
+    bests, scaled = room[: len(links)], room[len(links) : len(links) * (states + 1)]
+    _subtract_best(states, logs, bests)
     for t in range(len(links)):
+        for k in range(states):
+            scaled[np.uint64(t * states + k)] = logs[k, t]
+    _exponentiate(scaled)
+    fetch(carried, weights)
+    possible, impossible, total, faint = 0.0, 0, 1.0, math.inf if len(steps) else FAINT
+    for t in range(len(links)):
+        before, step = total, bests[t]
         if links[t] == STEP:
             predict(weights, transition, predicted)
         elif links[t] == START:
-            for k in range(states):
-                predicted[k] = initial[k]
-            inverse = 1.0
+            fetch(initial, predicted)
+            possible, before = possible + math.log(before), 1.0
         else:
             copy(weights, predicted)
         total = weigh(predicted, scaled[t * states :], weights)
-        shares[t] = total * inverse
-        if total > FAINT:
-            inverse = 1 / total
-        else:
+        if not total > faint:
             if total > UNDERFLOW:
                 scale(weights, 1 / total, weights)
+                step += math.log(total)
             else:
-                scale(predicted, inverse, exact_predicted)
+                scale(predicted, 1 / before, exact_predicted)
                 for k in range(states):
                     exact_logs[k] = logs[k, t]
-                log_scales[t] += update_exactly(exact_predicted, exact_logs, carried)
-                for k in range(states):
-                    weights[k] = carried[k]
-                shares[t] = 1.0
-            inverse = 1.0
+                step += update_exactly(exact_predicted, exact_logs, carried)
+                fetch(carried, weights)
+                possible += math.log(before)
+            if len(steps):
+                steps[t] = step
+            if step == -math.inf:
+                impossible, step = impossible + 1, 0.0
+            total = 1.0
+        possible += step
         if len(filtered):
-            scale(weights, inverse, filtered[t * states :])
-    scale(weights, inverse, carried)
+            scale(weights, 1 / total, filtered[t * states :])
+    scale(weights, 1 / total, carried)
+    return possible + math.log(total), impossible

@@ -160,6 +160,6 @@ def _counted(search: Search, family: str | None, labels: Any) -> Fit:
     for name in [family] if family else search.families():
         model = by_counting(training, family_named(name), names, known)
         rows = model.emission.prepare(training.series)
-        total = float(forward(model.packed, rows, training.series.links).sum())
+        total = forward(model.packed, rows, training.series.links).log
         fits.append(Fit(model, total, (total,), "counted"))
     return min(fits, key=search.bic)

@@ -128,7 +128,7 @@ class HMM(Section):
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
     ) -> float:
         """log p(x); -inf if any observation is impossible."""
-        return float(forward(self.packed, *self._rows(x, lengths, times)).sum())
+        return forward(self.packed, *self._rows(x, lengths, times)).log
 
     def path_log_probability(
         self,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats, allocating, copy, inlined, inner, summing
-from streamhmm.hmm.unrolling import product
+from streamhmm.hmm.compiled import Floats, allocating, copy, inlined, inner
+from streamhmm.hmm.unrolling import add_in_any_order, product
 
 UNDERFLOW = 1e-250  # below this, `update` has lost digits and `update_exactly` takes over
 
@@ -21,13 +21,13 @@ def update(predicted: Floats, likelihood: Floats, belief: Floats) -> float:
     return total
 
 
-@summing
+@inlined
 def weigh(predicted: Floats, likelihood: Floats, joint: Floats) -> float:
     """Bayes' rule, short of dividing by the total that it returns."""
-    total = 0.0
+    total = -0.0
     for k in range(len(joint)):
         joint[k] = predicted[k] * likelihood[k]
-        total += joint[k]
+        total = add_in_any_order(total, joint[k])
     return total
 
 

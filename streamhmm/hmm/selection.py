@@ -62,20 +62,18 @@ class Search:
 
     def restarted(self, family: str, states: int) -> Fit:
         """Try each first guess briefly, then carry on with the most promising."""
-        rng = np.random.default_rng([self.seed, states])
-        attempts = 1 if states == 1 or family == "regression" else self.restarts
-        guesses = [
-            first_guess(self.training, family_named(family), states, attempt, rng)
-            for attempt in range(attempts)
-        ]
-        if attempts == 1:
-            return baum_welch(guesses[0], self.training, self.max_iter, self.tol, self.progress)
+
+        def trial(attempt: int, iterations: int) -> Fit:
+            rng = np.random.default_rng([self.seed, states, attempt])
+            guess = first_guess(self.training, family_named(family), states, attempt, rng)
+            return baum_welch(guess, self.training, iterations, self.tol, self.progress)
+
+        if states == 1 or family == "regression" or self.restarts == 1:
+            return trial(0, self.max_iter)
         brief = min(TRIAL_ITERATIONS, self.max_iter)
-        briefly = partial(
-            baum_welch, training=self.training, max_iter=brief, tol=self.tol, progress=self.progress
-        )
-        trials = each(briefly, guesses, len(self.training.series))
-        best = max(trials, key=lambda trial: trial.log_likelihood)
+        briefly = partial(trial, iterations=brief)
+        trials = each(briefly, range(self.restarts), len(self.training.series))
+        best = max(trials, key=lambda fit: fit.log_likelihood)
         if best.converged or brief == self.max_iter:
             return best
         rest = baum_welch(best.model, self.training, self.max_iter - brief, self.tol, self.progress)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats, copy, inlined, kernel
-from streamhmm.hmm.filtering import BLOCK, forward_part
+from streamhmm.hmm.compiled import Floats, copy, fetch, kernel
+from streamhmm.hmm.filtering import BLOCK, Likelihood, forward_part
 from streamhmm.hmm.packed import transition_matrix
 from streamhmm.hmm.parallel import in_parts
 from streamhmm.hmm.recursion import predict, scale, weigh
@@ -16,7 +16,7 @@ from streamhmm.hmm.unrolling import Size, scratch, size_for
 class Smoothing(NamedTuple):
     smoothed: Floats  # p(state at t | the whole sequence)
     transitions: Floats  # the expected number of moves from each state to each
-    log_likelihoods: Floats  # log p(row | the earlier rows)
+    likelihood: Likelihood
 
 
 def forward_backward(
@@ -24,13 +24,14 @@ def forward_backward(
 ) -> Smoothing:
     """`counting` asks for the expected transitions too."""
     transition = transition_matrix(model)
-    beliefs, log_likelihoods = np.empty((len(rows), len(transition))), np.empty(len(rows))
+    beliefs = np.empty((len(rows), len(transition)))
 
-    def work(part: slice) -> Floats:
-        forward_part(model, rows[part], links[part], beliefs[part], log_likelihoods[part])
-        return _smooth(transition, links[part], beliefs[part], counting)
+    def work(part: slice) -> tuple[Likelihood, Floats]:
+        likelihood = forward_part(model, rows[part], links[part], beliefs[part])
+        return likelihood, _smooth(transition, links[part], beliefs[part], counting)
 
-    return Smoothing(beliefs, sum(in_parts(work, links)) * transition, log_likelihoods)
+    likelihoods, pairs = zip(*in_parts(work, links), strict=True)
+    return Smoothing(beliefs, sum(pairs) * transition, Likelihood.of(likelihoods))
 
 
 def _smooth(transition: Floats, links: Links, beliefs: Floats, counting: bool) -> Floats:
@@ -73,12 +74,12 @@ def _backward(
         scratch(states),
     )
     for t in range(last):
-        _fetch(beliefs[t], belief)
+        fetch(beliefs[t], belief)
         predict(belief, transition, weight)
         copy(weight, ratios[t * states :])
     for i in range(last * states):
         ratios[i] = 1 / max(ratios[i], 1e-290) if ratios[i] > 0 else 0.0
-    _fetch(beliefs[last], later)
+    fetch(beliefs[last], later)
     for back in range(last):
         t = last - 1 - back
         link, total = links[t + 1], 0.0
@@ -92,13 +93,6 @@ def _backward(
             if total > 0:
                 scale(later, factor, later)
             elif link != STAY:
-                _fetch(beliefs[t], later)
+                fetch(beliefs[t], later)
         copy(later, beliefs[t])
         copy(ratio, ratios[t * states :])
-
-
-@inlined
-def _fetch(source: Floats, target: Floats) -> None:
-    """`copy`, for when it is the target's length that the compiler knows."""
-    for k in range(len(target)):
-        target[k] = source[k]

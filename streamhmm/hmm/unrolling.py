@@ -4,7 +4,6 @@ Such a kernel takes a `Size`. A tuple's length is part of its type, so numba com
 once for each, with the length as a constant. The empty tuple means "look it up at run time".
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -49,11 +48,19 @@ def _as_column(_: Any, row: Any) -> Any:
     return types.float64[:, ::1](row), generate
 
 
-def _by_columns(width: int, best_only: bool) -> Any:
+def _add_in_any_order(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), generate
+
+
+def _by_columns(width: int, ways: int, best_only: bool) -> Any:
     """`out[j : j + width]` of a vector times a flat square matrix, as vector instructions.
 
     With `best_only` it adds where it would multiply, and takes the maximum for the sum. The
-    compiler does not vectorise these loops once it has unrolled them.
+    compiler does not vectorise these loops once it has unrolled them. The rows are dealt out to
+    `ways` totals, so that each addition need not wait for the last.
     """
     lanes, index = ir.VectorType(ir.DoubleType(), width), ir.IntType(32)
 
@@ -64,21 +71,32 @@ def _by_columns(width: int, best_only: bool) -> Any:
         def at(array: Any, offset: Any) -> Any:
             return builder.bitcast(builder.gep(array.data, [offset]), lanes.as_pointer())
 
-        nothing, column, fused = -math.inf if best_only else -0.0, arguments[3], ["contract"]
-        total = cgutils.alloca_once_value(builder, lanes([nothing] * width))
-        with cgutils.for_range(builder, vector.nitems) as loop:
-            entry = builder.load(builder.gep(vector.data, [loop.index]))
+        def join(total: Any, term: Any) -> Any:
+            if best_only:
+                return builder.select(builder.fcmp_ordered(">", term, total), term, total)
+            return builder.fadd(term, total, flags=["contract"])
+
+        def term(i: Any) -> Any:
+            entry = builder.load(builder.gep(vector.data, [i]))
             first = builder.insert_element(lanes(None), entry, index(0))
             weight = builder.shuffle_vector(first, first, ir.VectorType(index, width)(None))
-            offset = builder.add(builder.mul(loop.index, vector.nitems), column)
-            row, before = builder.load(at(matrix, offset), align=8), builder.load(total)
-            if best_only:
-                term = builder.fadd(weight, row)
-                after = builder.select(builder.fcmp_ordered(">", term, before), term, before)
-            else:
-                after = builder.fadd(builder.fmul(weight, row, flags=fused), before, flags=fused)
-            builder.store(after, total)
-        builder.store(builder.load(total), at(out, column), align=8)
+            row = builder.load(at(matrix, builder.add(builder.mul(i, n), column)), align=8)
+            return (builder.fadd if best_only else builder.fmul)(weight, row, flags=["contract"])
+
+        def take(i: Any, total: Any) -> None:
+            builder.store(join(builder.load(total), term(i)), total)
+
+        n, column = vector.nitems, arguments[3]
+        totals = [cgutils.alloca_once_value(builder, term(n.type(way))) for way in range(ways)]
+        with cgutils.for_range(builder, builder.udiv(n, n.type(ways)), start=n.type(1)) as loop:
+            for way, total in enumerate(totals):
+                take(builder.add(builder.mul(loop.index, n.type(ways)), n.type(way)), total)
+        with cgutils.for_range(builder, n, start=builder.and_(n, n.type(-ways))) as loop:
+            take(loop.index, totals[0])
+        parts = [builder.load(total) for total in totals]
+        while len(parts) > 1:
+            parts = list(map(join, parts[::2], parts[1::2]))
+        builder.store(parts[0], at(out, column), align=8)
 
     def typed(_: Any, vector: Any, matrix: Any, out: Any, j: Any) -> Any:
         return types.void(vector, matrix, out, types.intp), generate
@@ -88,7 +106,8 @@ def _by_columns(width: int, best_only: bool) -> Any:
 
 def product(best_only: bool) -> Callable[[Floats, Floats, Floats], None]:
     """A kernel for a vector times a matrix: sums of products, or else maxima of sums."""
-    by_64, by_16, by_4 = (_by_columns(width, best_only) for width in (64, 16, 4))
+    shapes = (64, 1), (16, 4), (4, 2), (1, 1)
+    by_64, by_16, by_4, by_1 = (_by_columns(width, ways, best_only) for width, ways in shapes)
 
     @inlined
     def multiply(vector: Floats, matrix: Floats, out: Floats) -> None:
@@ -99,16 +118,8 @@ def product(best_only: bool) -> Callable[[Floats, Floats, Floats], None]:
             by_16(vector, matrix, out, n // 64 * 64 + 16 * j)
         for j in range(n % 16 // 4):
             by_4(vector, matrix, out, n // 16 * 16 + 4 * j)
-        for rest in range(n % 4):
-            j = n // 4 * 4 + rest
-            total = vector[0] + matrix[j] if best_only else vector[0] * matrix[j]
-            for i in range(n - 1):
-                weight, entry = vector[i + 1], matrix[(i + 1) * n + j]
-                if best_only:
-                    total = weight + entry if weight + entry > total else total
-                else:
-                    total += weight * entry
-            out[j] = total
+        for j in range(n % 4):
+            by_1(vector, matrix, out, n // 4 * 4 + j)
 
     return multiply
 
@@ -117,3 +128,5 @@ def product(best_only: bool) -> Callable[[Floats, Floats, Floats], None]:
 scratch: Callable[[int], Floats] = intrinsic(_scratch)
 # `row.reshape(-1, 1)`, without the call into numba's runtime.
 as_column: Callable[[Floats], Floats] = intrinsic(_as_column)
+# `a + b`, which lets a loop that sums be vectorised.
+add_in_any_order: Callable[[float, float], float] = intrinsic(_add_in_any_order)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats, Ints, inlined, kernel
+from streamhmm.hmm.compiled import Floats, Ints, fetch, inlined, kernel
 from streamhmm.hmm.filtering import likelihood_blocks
 from streamhmm.hmm.parallel import in_parts
 from streamhmm.hmm.series import START, STAY, STEP, Links
 from streamhmm.hmm.unrolling import Size, product, scratch, size_for
 
-FAR_DOWN = -1e4
+FAR_OUT = 1e4  # a best score further from 0 than this would begin to lose digits
 _best_arrivals = product(best_only=True)
 
 
@@ -23,7 +23,7 @@ def best_path(
     def work(part: slice) -> None:
         own = links[part]
         scores, size = np.empty((len(own), len(log_initial))), size_for(len(log_initial), len(own))
-        for block, logs, _ in likelihood_blocks(model, rows[part]):
+        for block, logs in likelihood_blocks(model, rows[part]):
             _extend(
                 size, log_initial, moves, logs, own[block], scores[block.start - 1], scores[block]
             )
@@ -37,9 +37,9 @@ def path_log_probability(
     model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links, path: Ints
 ) -> float:
     total = np.where(links == START, log_initial[path], log_moves[np.roll(path, 1), path]).sum()
-    for block, logs, bests in likelihood_blocks(model, rows):
+    for block, logs in likelihood_blocks(model, rows):
         with np.errstate(over="ignore"):
-            total += np.take_along_axis(logs, path[None, block], axis=0).sum() + bests.sum()
+            total += np.take_along_axis(logs, path[None, block], axis=0).sum()
     return float(total)
 
 
@@ -56,19 +56,19 @@ def _extend(
     """Score the best path into each state. Which one it was is worked out again on the way back."""
     states = len(size) or len(log_initial)
     score, arriving = scratch(states), scratch(states)
-    for k in range(states):
-        score[k] = carried[k]
+    fetch(carried, score)
     for t in range(len(links)):
         if links[t] == STEP:
             _best_arrivals(score, log_moves, arriving)
         else:
             for k in range(states):
                 arriving[k] = log_initial[k] if links[t] == START else score[k]
-        in_range = False
+        high_enough = too_high = False
         for k in range(states):
             score[k] = arriving[k] + logs[k, t]
-            in_range |= score[k] > FAR_DOWN
-        if not in_range:
+            high_enough |= score[k] > -FAR_OUT
+            too_high |= score[k] > FAR_OUT
+        if too_high or not high_enough:
             _recover(arriving, logs, t, score)
         for k in range(states):
             scores[t, k] = score[k]
@@ -76,18 +76,21 @@ def _extend(
 
 @inlined
 def _recover(arriving: Floats, logs: Floats, t: int, score: Floats) -> None:
-    """Lift the scores before they lose digits.
+    """Score a step again, so that its best is 0.
 
     As in filtering, an impossible observation is followed if it can be, or else ignored.
     """
-    best = likeliest = -math.inf
+    best, likeliest = -math.inf, -1e308
     for k in range(len(score)):
-        best, likeliest = max(best, score[k]), max(likeliest, logs[k, t])
+        likeliest = max(likeliest, logs[k, t])
+    for k in range(len(score)):
+        score[k] = arriving[k] + (logs[k, t] - likeliest)
+        best = max(best, score[k])
     for k in range(len(score)):
         if best > -math.inf:
             score[k] -= best
         else:
-            score[k] = logs[k, t] if likeliest > -math.inf else arriving[k]
+            score[k] = logs[k, t] - likeliest if likeliest > -1e308 else arriving[k]
 
 
 @kernel

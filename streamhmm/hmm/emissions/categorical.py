@@ -91,11 +91,10 @@ def encode_symbols(x: Any, symbols: Sequence[str] = ()) -> tuple[Floats, tuple[s
     if given.ndim == 0 or given.size != len(given):
         raise ValueError("expected a sequence of symbols")
     seen: dict[Any, int] = {}
-    if given.dtype.kind in "iu" and given.size and 0 <= given.min() <= given.max() < MAX_SYMBOLS:
+    whole = given.dtype.kind in "iu" and given.size
+    if whole and given.min() >= 0 and (largest := int(given.max())) < MAX_SYMBOLS:
         index = given.ravel()
-        occurring = (
-            range(index.max() + 1) if symbols else np.flatnonzero(np.bincount(index)).tolist()
-        )
+        occurring = range(largest + 1) if symbols else np.flatnonzero(np.bincount(index)).tolist()
         seen = {item: item for item in occurring}
     else:
         items = [item if item == item else None for item in given.ravel().tolist()]
@@ -110,7 +109,7 @@ def encode_symbols(x: Any, symbols: Sequence[str] = ()) -> tuple[Floats, tuple[s
     for item in present:
         is_position = by_position and type(item) is int and 0 <= item < len(symbols)
         table[seen[item]] = item if is_position else positions.get(spell(item).casefold(), UNKNOWN)
-    return table.take(index).reshape(-1, 1), tuple(symbols)
+    return table.take(index, mode="wrap").reshape(-1, 1), tuple(symbols)
 
 
 @kernel
