@@ -1,5 +1,6 @@
 """The `streamhmm` command. Each command imports what it needs only when it runs."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -39,6 +40,8 @@ def _options(
 
 
 def main() -> None:
+    # Imports and batches make objects by the thousand, and each collection would visit them all.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="streamhmm")
     except BrokenPipeError:  # as in `streamhmm filter | head`
@@ -46,3 +49,5 @@ def main() -> None:
     except (ValueError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         sys.exit(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")  # type: ignore[union-attr]
+    finally:
+        gc.freeze()  # or collecting numba's objects delays the exit by a quarter of a second

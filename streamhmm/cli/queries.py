@@ -8,7 +8,7 @@ import polars as pl
 from streamhmm.cli.loading import Loaded, note
 from streamhmm.cli.output import Output, progress_bar
 from streamhmm.engine import outlook
-from streamhmm.engine.offline import run_through
+from streamhmm.engine.offline import CHUNK, run_through
 from streamhmm.engine.results import Results
 from streamhmm.engine.schedule import FIRST_FIT
 from streamhmm.formats.frames import result_frame, time_column, value_column
@@ -18,13 +18,15 @@ from streamhmm.hmm.filtering import forward
 from streamhmm.hmm.model import HMM
 from streamhmm.hmm.series import Series
 
+RECORDS_IN_CACHE = 1024
 
-def run(loaded: Loaded, report: bool = True) -> Iterator[tuple[Results, Ints]]:
+
+def run(loaded: Loaded, report: bool = True, chunk: int = CHUNK) -> Iterator[tuple[Results, Ints]]:
     """Each piece of the results, with its rows in the file."""
     done = 0
     with progress_bar() as bar:
         task = bar.add_task("Filtering", total=len(loaded.batch))
-        for results in run_through(loaded.engine, loaded.batch, report):
+        for results in run_through(loaded.engine, loaded.batch, report, chunk=chunk):
             yield results, loaded.row[done : done + len(results)]
             done += len(results)
             bar.update(task, completed=done)
@@ -38,7 +40,7 @@ def filtered(loaded: Loaded, output: Output) -> None:
         return records
 
     if output.is_json:
-        output.records(numbered(*piece) for piece in run(loaded))
+        output.records(numbered(*piece) for piece in run(loaded, chunk=RECORDS_IN_CACHE))
     else:
         output.frames(
             result_frame(r).insert_column(0, pl.Series("row", rows)) for r, rows in run(loaded)

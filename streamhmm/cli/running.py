@@ -86,8 +86,6 @@ def stop_on_signals() -> asyncio.Event:
 def _serving(worker: Worker) -> AbstractAsyncContextManager[str | None]:
     """Set the process up for a worker, and serve its HTTP."""
     set_up_logging(worker.config.log)
-    # A batch makes thousands of short-lived objects, and each collection would visit them all.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # so that no collection pauses the data path to visit every module
     sys.setswitchinterval(0.0005)  # how long a checkpoint's thread may keep the data path waiting
     return serving(worker)

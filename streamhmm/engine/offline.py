@@ -11,12 +11,16 @@ CHUNK = 1 << 16
 
 
 def run_through(
-    engine: Engine, batch: Observations, report: bool = True, arrival: int = NO_TIME
+    engine: Engine,
+    batch: Observations,
+    report: bool = True,
+    arrival: int = NO_TIME,
+    chunk: int = CHUNK,
 ) -> Iterator[Results]:
     """The batch's results, in pieces. The data's own times stand in for the wall clock."""
     done = 0
     while done < len(batch):
-        results = engine.step(batch[done : done + CHUNK], arrival, report, stop_at_refit=True)
+        results = engine.step(batch[done : done + chunk], arrival, report, stop_at_refit=True)
         done += len(results)
         yield results
         if results.refit_due:

@@ -44,7 +44,7 @@ def mixture_quantile(
 def _continuous_quantile(
     kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
 ) -> float:
-    """Newton's method, bisecting when it leaves the bracket."""
+    """Halley's method, bisecting when it leaves the bracket."""
     reach = (
         40.0 if kind == NORMAL else math.sqrt(df / (df - 2) / min(level, 1 - level))
     )  # Chebyshev
@@ -57,17 +57,21 @@ def _continuous_quantile(
     x = _first_guess(kind, df, weights, locations, scales, level)
     last_step = math.inf
     for _ in range(200):
-        excess, density = -level, 0.0
+        excess, density, slope = -level, 0.0, 0.0
         for k in range(len(weights)):
             z = (x - locations[k]) / scales[k]
-            if kind == NORMAL and abs(z) > 9:  # as good as all or nothing
+            if kind == NORMAL and abs(z) > 8:  # as good as all or nothing
                 excess += weights[k] * (z > 0)
             elif weights[k] > 0:
                 below, height = lower_tail(kind, df, z)
                 excess += weights[k] * below
-                density += weights[k] * height / scales[k]
+                height *= weights[k] / scales[k]
+                density += height
+                slope -= height / scales[k] * (z if kind == NORMAL else z * (df + 1) / (df + z * z))
         step = excess / density
-        if abs(step) < 1e-5 * narrowest:  # the error left is the square of this
+        close, bend = abs(step) < 2e-3 * narrowest, 0.5 * step * slope / density
+        step = step / (1 - bend) if abs(bend) < 0.5 else step
+        if close:  # the error left is about the cube of that
             return x - step
         low, high = (x, high) if excess < 0 else (low, x)
         if not (low < x - step < high and abs(step) < last_step):

@@ -125,7 +125,10 @@ def _format_of(shape: re.Match[str], day_first: bool) -> str:
     pattern = re.sub(r"\w+", lambda _: fields.pop(0), shape["date"])
     if shape["clock"]:
         pattern += shape["gap"] + ("%I:%M" if shape["half"] else "%H:%M")
-        pattern += ":%S" * bool(shape["seconds"]) + "%.f" * bool(shape["fraction"])
+        pattern += ":%S" * bool(shape["seconds"])
+        if shape["fraction"]:  # a fixed width parses several times faster
+            digits = len(shape["fraction"]) - 1
+            pattern += f".%{digits}f" if digits in (3, 6, 9) else "%.f"
         pattern += re.sub(r"\w+", "%p", shape["half"] or "")
         # Z stays a literal, which parses several times faster than an offset.
         pattern += re.sub(r"[-+].*", "%#z", shape["zone"] or "")
