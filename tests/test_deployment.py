@@ -79,7 +79,7 @@ def test_the_compose_services_work_together_when_run_natively(broker, tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="it compiles every kernel again; set CI=1")
-def test_a_wheel_runs_the_worker_outside_the_checkout(broker, tmp_path):
+def test_a_wheel_runs_the_worker_and_caches_outside_itself(broker, tmp_path):
     def pip(*arguments):
         subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
 
@@ -90,7 +90,9 @@ def test_a_wheel_runs_the_worker_outside_the_checkout(broker, tmp_path):
     libraries = os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])
     command = [sys.executable, "-S", tmp_path / "site/bin/streamhmm", "run", "--broker", broker.url]
     command += ["--topic", "weather", "--model", UMBRELLA, "--http", "off"]
-    variables = os.environ | {"PYTHONPATH": libraries, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    variables = os.environ | {"PYTHONPATH": libraries, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    variables |= {"NUMBA_CACHE_DIR": "", "PYTHONDONTWRITEBYTECODE": "1"}
+    installed = set((tmp_path / "site").rglob("*"))
     with (
         Listener(broker.url, "streamhmm/#") as outputs,
         process(command, cwd=tmp_path, env=variables),
@@ -98,3 +100,6 @@ def test_a_wheel_runs_the_worker_outside_the_checkout(broker, tmp_path):
         outputs.wait_for(1, timeout=200)
         publish(broker.url, [("weather", "umbrella")])
         assert json.loads(outputs.wait_for(2)[1].payload)["belief"]["rain"] == pytest.approx(0.75)
+    # Nothing was written to the installation, so a read-only one caches just as well.
+    assert set((tmp_path / "site").rglob("*")) == installed
+    assert list((tmp_path / "cache/streamhmm").rglob("advance*.nbc"))

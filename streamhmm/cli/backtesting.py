@@ -56,7 +56,7 @@ def backtest(loaded: Loaded, steps: int, history: float, per_stream: bool) -> pl
 def _forecasts(loaded: Loaded, origins: Ints, steps: int) -> tuple[Floats, Floats]:
     """Quantiles by feature: one step ahead of every row, and at every horizon from the origins."""
     engine, batch, state = loaded.engine, loaded.batch, loaded.engine.state
-    shape = (max(len(loaded.feed.features), 1), 1 + len(LEVELS))
+    shape = (loaded.feed.dimensions, 1 + len(LEVELS))
     size, done = shape[0] * shape[1], 0
     next_step = np.full((len(batch), size), np.nan)
     further = np.full((len(origins), steps, size), np.nan)

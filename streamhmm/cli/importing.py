@@ -68,7 +68,7 @@ def _readings(
     table = read(file, options, settings, feed.model, [*columns, *identity] if columns else ())
     if table.ts is None:
         raise ValueError(f"{file}: history needs a time for each row; name the column with --time")
-    if table.values.width != max(len(feed.features), 1):
+    if table.values.width != feed.dimensions:
         raise ValueError(
             f"the feed takes {len(feed.features) or 1} values, not {table.values.width}"
         )

@@ -96,7 +96,7 @@ def observation_frames(keeper: Keeper, streams: str) -> Iterator[pl.DataFrame]:
         value = value_column(past.values, feed, symbolic, state.symbols)
         if isinstance(value, dict):
             value = pl.DataFrame(value, nan_to_null=True).to_struct()
-        first = max(len(feed.features), 1)
+        first = feed.dimensions
         extras = dict(zip(feed.columns[first:], past.values.T[first:], strict=True))
         columns = {"stream": name, "seq": past.key, "ts": time_column(past.ts), "value": value}
         yield pl.DataFrame(extras | columns, nan_to_null=True).select(*(columns | extras))

@@ -104,7 +104,7 @@ def backup(
 
 @app.command()
 def compile() -> None:
-    """Compile every kernel now, so that no later command has to wait for it.
+    """Compile the kernels now, so that later commands need not wait for them.
 
     Example: streamhmm compile
     """

@@ -77,6 +77,11 @@ class Feed:
         wanted = self.model.emission.feature_names if self.model else ()
         return wanted if {field.strip('"') for field in fields} == set(wanted) else fields
 
+    @property
+    def dimensions(self) -> int:
+        """The numbers in an observation."""
+        return len(self.features) or 1
+
     @cached_property
     def inputs(self) -> tuple[str, ...]:
         return self.settings.inputs or (self.model.emission.input_names if self.model else ())
@@ -154,7 +159,7 @@ def feed_table(feeds: list[Feed]) -> tuple[Table, Floats]:
     for row, feed in zip(table, feeds, strict=True):
         settings = feed.settings
         row["model"], row["not_before"] = NONE, NO_TIME
-        row["features"], row["shared"] = max(len(feed.features), 1), feed.shared
+        row["features"], row["shared"] = feed.dimensions, feed.shared
         row["refits"] = settings.refit is not None
         row["columns"], row["given"], row["hold"] = (
             len(feed.modelled),

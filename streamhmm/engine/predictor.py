@@ -65,7 +65,7 @@ class Predictor:
     def first_state(self) -> Floats:
         states = [model.first_state() for model in self.models]
         emission = self.regime.emission
-        numbers = 0 if emission.symbol_names else max(len(emission.feature_names), 1)
+        numbers = 0 if emission.symbol_names else emission.dimensions
         return np.concatenate([*states, np.zeros(detector_size(numbers, len(states) > 1))])
 
 

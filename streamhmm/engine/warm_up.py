@@ -12,6 +12,8 @@ from streamhmm.engine.offline import run_through
 from streamhmm.engine.schedule import FIRST_FIT
 from streamhmm.engine.settings import FeedSettings, Limits
 from streamhmm.hmm.fitting import fit
+from streamhmm.hmm.selection import MOST_CHOSEN_STATES
+from streamhmm.hmm.unrolling import WORTH_COMPILING
 
 
 def warm_up() -> None:
@@ -41,6 +43,9 @@ def warm_up_everything() -> None:
     model.decode(model.sample(2)[0])
     model.online().predict()
     model.online().step(1.0)
+    long = np.arange(WORTH_COMPILING) % 7.5
+    for states in range(1, MOST_CHOSEN_STATES + 1):
+        fit(long, family="gaussian", states=states, restarts=1, max_iter=1).model.decode(long)
 
 
 def _sample() -> tuple[Engine, Observations]:

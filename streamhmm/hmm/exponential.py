@@ -15,7 +15,7 @@ _SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
 @inlined
 def exp_of_negative(x: float) -> float:
-    """exp(x) for x <= 0, within two units in the last place."""
+    """exp(x) for x <= 0, within four units in the last place."""
     rounded = x * (1 / math.log(2)) + _ROUNDER
     twos = rounded - _ROUNDER
     rest, total = x - twos * _LOG2_HIGH - twos * _LOG2_LOW, _SERIES[0]

@@ -1,6 +1,8 @@
 """Keeping the store small: checkpoints, trimming the journal, and expiring idle streams."""
 
 import asyncio
+import ctypes
+import sys
 import time
 from collections.abc import Callable
 
@@ -76,6 +78,7 @@ class Upkeep:
             self._last = time.monotonic()
             while keeper.store.journal.trim(keeper.checkpointed, 200):
                 await asyncio.sleep(0)
+            await asyncio.to_thread(_return_free_memory)
 
     def _due(self) -> bool:
         keeper = self._keeper
@@ -100,3 +103,9 @@ class Upkeep:
             keeper.commit(record := Record(now(), Expired(idle)))
             keeper.apply(record)
             log.info("Forgot %d idle streams", len(idle))
+
+
+def _return_free_memory() -> None:
+    """glibc would keep what a checkpoint's copies took, which is as much again as the state."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -5,9 +5,11 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.engine.observations import Observations
 from streamhmm.engine.state import Catalogue, Snapshot
@@ -20,7 +22,7 @@ CREATE TABLE history (stream TEXT NOT NULL, last_seq INTEGER NOT NULL, columns T
     observations BLOB NOT NULL);
 CREATE UNIQUE INDEX history_by_stream ON history (stream, last_seq)
 """
-PIECE_BYTES = 32 << 20  # SQLite limits the size of one value
+PIECE_BYTES = 1 << 18  # each is copied several times on its way to disk
 CHUNK_ROWS = 4096  # history is dropped a chunk at a time
 _PARTS = {
     "position",
@@ -67,7 +69,7 @@ class Archive:
         pieces: dict[str, list[bytes]] = {}
         with named_errors(self.path):
             for name, data in self.connection.execute(
-                "SELECT name, data FROM checkpoint ORDER BY piece"
+                "SELECT name, data FROM checkpoint ORDER BY rowid"
             ):
                 pieces.setdefault(name, []).append(unsealed(data, self.path))
         if not pieces:
@@ -89,25 +91,22 @@ class Archive:
     ) -> int:
         """Replace the checkpoint and add the history it covers. Returns the checkpoint's size."""
         catalogue, arrays = checkpoint.engine
-        parts = {
-            "position": str(checkpoint.position).encode(),
-            "service": checkpoint.service,
-            "catalogue": msgspec.msgpack.encode(catalogue),
+        parts: dict[str, Sequence[bytes | memoryview]] = {
+            "position": [str(checkpoint.position).encode()],
+            "service": [checkpoint.service],
+            "catalogue": [msgspec.msgpack.encode(catalogue)],
+            **{name: _npy_file(array) for name, array in arrays.items()},
         }
-        for name, array in arrays.items():
-            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-            parts[name] = buffer.getvalue()
         execute = self.connection.execute
         with transaction(self.connection, self.path):
             self.connection.executemany("DELETE FROM history WHERE stream = ?", zip(expired))
             for stream, columns, past in history:
                 self._add(stream, columns, past[-keep:], keep)
             execute("DELETE FROM checkpoint")
-            for name, data in parts.items():
-                for at in range(0, len(data), PIECE_BYTES):
-                    piece = sealed(data[at : at + PIECE_BYTES])
-                    execute("INSERT INTO checkpoint VALUES (?, ?, ?)", (name, at, piece))
-        return sum(map(len, parts.values()))
+            for name, part in parts.items():
+                for number, piece in enumerate(_pieces(part)):
+                    execute("INSERT INTO checkpoint VALUES (?, ?, ?)", (name, number, piece))
+        return sum(len(data) for part in parts.values() for data in part)
 
     def _add(self, stream: str, columns: Sequence[str], past: Observations, keep: int) -> None:
         past.values, names = past.values[:, : len(columns)], json.dumps(list(columns))
@@ -119,3 +118,17 @@ class Archive:
         if (oldest := int(past.key[-1]) - keep) > 0:
             query = "DELETE FROM history WHERE stream = ? AND last_seq <= ?"
             self.connection.execute(query, (stream, oldest))
+
+
+def _npy_file(array: NDArray[Any]) -> tuple[bytes, memoryview]:
+    """What `np.save` would write, without a copy of the array."""
+    np.lib.format.write_array_header_1_0(
+        header := io.BytesIO(), np.lib.format.header_data_from_array_1_0(array)
+    )
+    return header.getvalue(), array.reshape(-1).view(np.uint8).data
+
+
+def _pieces(part: Sequence[bytes | memoryview]) -> Iterator[bytes]:
+    for data in part:
+        for at in range(0, len(data), PIECE_BYTES):
+            yield sealed(bytes(data[at : at + PIECE_BYTES]))

@@ -145,3 +145,16 @@ def test_any_number_of_states_agrees_with_hmmlearn(states):
     x, peer = model.sample(700, seed=0)[0], peer_of(model)
     assert_allclose(model.smooth(x), peer.predict_proba(x[:, None]), **EXACT)
     assert np.array_equal(model.decode(x), peer.decode(x[:, None])[1])
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_the_best_path_keeps_its_digits_as_scores_drift_up_or_down(scale):
+    model, unit = (
+        gaussian([0, size], [size, size], [[0.9, 0.1], [0.2, 0.8]]) for size in (scale, 1.0)
+    )
+    x = unit.sample(5000, seed=0)[0]
+    x[2000] = 1e9
+    assert np.array_equal(model.decode(x * scale), unit.decode(x))
+    x[2000] = 50  # as decisive, and it leaves hmmlearn its digits
+    peer = peer_of(unit.changed(initial=unit.first_distribution))
+    assert np.array_equal(model.decode(x * scale), peer.decode(x[:, None])[1])

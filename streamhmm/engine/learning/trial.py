@@ -84,7 +84,7 @@ class Trial:
     @cached_property
     def _units(self) -> Floats:
         """Each feature's usual change, so that none outweighs the others by its units."""
-        features = max(len(self.feed.features), 1)
+        features = self.feed.dimensions
         changes = np.abs(np.diff(self.pasts[0].values[:, :features], axis=0))
         usual = [column[(column > 0) & (column < SYMBOL_FLOOR)] for column in changes.T]
         return np.array([np.median(column) if len(column) else 1.0 for column in usual])

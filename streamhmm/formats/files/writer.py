@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -43,7 +43,7 @@ def _gathered(frames: Iterable[pl.DataFrame], scratch: str) -> pl.LazyFrame:
     """
     parts: list[Path] = []
     with ThreadPoolExecutor(1) as thread:
-        writing = thread.submit(lambda: None)
+        writing: Future[object] = thread.submit(lambda: None)
         for frame in frames:
             writing.result()
             parts.append(Path(scratch, str(len(parts))))

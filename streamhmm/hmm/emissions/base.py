@@ -69,6 +69,11 @@ class Emission(Section):
         return tuple(getattr(self, "features", None) or ())
 
     @property
+    def dimensions(self) -> int:
+        """The numbers in an observation."""
+        return len(self.feature_names) or 1
+
+    @property
     def input_names(self) -> tuple[str, ...]:
         return tuple(getattr(self, "inputs", None) or ())
 
@@ -120,7 +125,7 @@ class Emission(Section):
         )
 
     def pack(self, initial: Floats, transition: Floats) -> Floats:
-        features = max(len(self.feature_names), 1)
+        features = self.dimensions
         header = np.zeros(packed.HEADER)
         header[packed.STATES], header[packed.FAMILY] = len(initial), self.code
         header[packed.FEATURES] = features

@@ -62,7 +62,7 @@ class Regression(Emission):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        features, states = max(len(self.feature_names), 1), len(self.scales)
+        features, states = self.dimensions, len(self.scales)
         count = regressors.regressor_count(len(self.periods), len(self.inputs))
         for name in ("start", "noise", "floor", "spread"):
             check_shape(name, getattr(self, name), (features,), "one per feature")
