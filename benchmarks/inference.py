@@ -208,7 +208,8 @@ def two_core_ratios() -> list[float]:
 
     def wall_seconds(job: Callable[[], Any], cores: set[int]) -> float:
         os.sched_setaffinity(0, cores)
-        return statistics.median(timeit.repeat(job, number=1, repeat=5))
+        # The first runs on a core also pay for memory that the machine has not touched before.
+        return statistics.median(timeit.repeat(job, number=1, repeat=17)[8:])
 
     return [wall_seconds(job, {0}) / wall_seconds(job, {0, 1}) for job in jobs]
 

@@ -25,6 +25,10 @@ def asking(config: Config) -> Iterator[Callable[[Request], str]]:
                 if not store.in_use():
                     raise OSError("the worker stopped before it answered; try again")
         else:
+            if config.cluster:
+                raise ValueError(
+                    "in a cluster, give the --data-dir of a running worker's partition"
+                )
             worker = Worker(config, config.load_feeds() or None, store, asyncio.Event())
             worker.start()
             runner = stack.enter_context(asyncio.Runner())

@@ -23,6 +23,8 @@ ROWS_PER_REQUEST = 50_000  # so that live messages wait only briefly
 
 def import_history(file: Path, options: FileOptions, template: str, data_dir: Path | None) -> None:
     config = load_config(options.config, {"data_dir": data_dir})
+    if config.cluster:
+        raise ValueError("the servers choose each topic's partition, so use `streamhmm publish`")
     feeds = config.load_feeds()
     chosen = [
         feed

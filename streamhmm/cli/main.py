@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from streamhmm.cli import analysis, broker, history, models, report, versions, worker
+from streamhmm.cli import analysis, broker, cluster, history, models, report, versions, worker
 
 app = typer.Typer(
     help="Hidden-state estimates, forecasts and alerts for live MQTT feeds.\n\nTry: streamhmm demo",
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (worker, broker, analysis, report, models, history, versions):
+for group in (worker, broker, analysis, report, models, history, versions, cluster):
     app.add_typer(group.app)
 
 

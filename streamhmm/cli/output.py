@@ -30,8 +30,9 @@ DETAILS = (
 
 
 class Output:
-    def __init__(self, path: Path | None) -> None:
-        """Checked at once, before any long work."""
+    def __init__(self, path: Path | None, whole: bool = False) -> None:
+        """Checked at once, before any long work. With `whole`, a terminal gets every row."""
+        self._most_rows = sys.maxsize if whole else SHOWN_ROWS
         self._path = None if str(path) == "-" else path
         suffix = self._path.suffix.lower() if self._path else None
         if self._path and suffix not in (*JSON_SUFFIXES, *TABLE_SUFFIXES):
@@ -56,7 +57,7 @@ class Output:
         elif self._path:
             write_table(map(_flattened, frames), self._path)
         else:
-            _show(pl.concat(map(_flattened, frames), how="diagonal_relaxed"))
+            _show(pl.concat(map(_flattened, frames), how="diagonal_relaxed"), self._most_rows)
 
     def _lines(self, pieces: Iterable[bytes]) -> None:
         if self._path is None:
@@ -103,7 +104,7 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.unnest(structs, separator=".") if structs else frame
 
 
-def _show(frame: pl.DataFrame) -> None:
+def _show(frame: pl.DataFrame, most_rows: int) -> None:
     console = Console()
     if frame.width > 8:
         frame = frame.drop([c for c in frame.columns if c.startswith(DETAILS)])
@@ -118,11 +119,11 @@ def _show(frame: pl.DataFrame) -> None:
         table.add_column(
             Text(short), justify="right" if kind.is_numeric() else "left", overflow="fold"
         )
-    for row in frame.tail(SHOWN_ROWS).rows():
+    for row in frame[-most_rows:].rows():
         table.add_row(*(Text(_cell(value)) for value in row))
     console.print(table)
-    if len(frame) > SHOWN_ROWS:
-        console.print(f"The last {SHOWN_ROWS} of {len(frame):,} rows. Pipe it, or use -o, for all.")
+    if len(frame) > most_rows:
+        console.print(f"The last {most_rows} of {len(frame):,} rows. Pipe it, or use -o, for all.")
 
 
 def _cell(value: object) -> str:

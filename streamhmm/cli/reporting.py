@@ -11,7 +11,7 @@ from streamhmm.engine.tables import Table
 from streamhmm.formats.records import Record, timestamp
 from streamhmm.web.diagnostics import diagnose
 from streamhmm.web.excerpt import Excerpt
-from streamhmm.web.summaries import incidents, stream_summaries
+from streamhmm.web.summaries import incidents, stream_summary
 from streamhmm.web.views import LEAD_IN, MOST_OBSERVATIONS, StreamView
 
 MOST_STREAMS = 100
@@ -43,7 +43,7 @@ def stream_pages(loaded: Loaded, steps: int) -> list[Record]:
         history = view.history()
         return {
             "stream": name,
-            "latest": stream_summaries(engine, [row])[0],
+            "latest": stream_summary(engine, row),
             "alerts": incidents(alerts[name]),
             "history": history,
             "states": view.states(),

@@ -9,10 +9,12 @@ import tempfile
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 
+from streamhmm.engine.feeds import Feed
 from streamhmm.service.config import Config, load_config
+from streamhmm.service.host import Host
 from streamhmm.service.logs import log, set_up_logging
 from streamhmm.service.worker import Worker
-from streamhmm.storage.store import Store
+from streamhmm.storage.store import Store, locked
 from streamhmm.web.server import serving
 
 
@@ -22,8 +24,22 @@ def run_worker(config: Config) -> None:
             await worker.run()
 
     feeds = config.load_feeds()
+    if config.cluster:
+        _run_node(config, feeds)
+        return
     # Around the loop, so that the lock outlasts a checkpoint's thread.
     with Store(config.data_dir, own=True) as store:
+        asyncio.run(main())
+
+
+def _run_node(config: Config, feeds: list[Feed]) -> None:
+    from streamhmm.cluster.node import Node
+
+    async def main() -> None:
+        async with _serving(node := Node(config, feeds, stop_on_signals())) as url:
+            await node.run((url or "").replace("0.0.0.0", socket.gethostname()))
+
+    with locked(config.data_dir):
         asyncio.run(main())
 
 
@@ -83,9 +99,9 @@ def stop_on_signals() -> asyncio.Event:
     return stop
 
 
-def _serving(worker: Worker) -> AbstractAsyncContextManager[str | None]:
+def _serving(host: Host) -> AbstractAsyncContextManager[str | None]:
     """Set the process up for a worker, and serve its HTTP."""
-    set_up_logging(worker.config.log)
+    set_up_logging(host.config.log)
     gc.freeze()  # so that no collection pauses the data path to visit every module
     sys.setswitchinterval(0.0005)  # how long a checkpoint's thread may keep the data path waiting
-    return serving(worker)
+    return serving(host)

@@ -48,8 +48,8 @@ class Intake:
         self._words: dict[int, tuple[int, int]] = {}  # stream: its `seq` then, and words since
         self._repeats = Repeats(engine)
 
-    def admit(self, readings: Readings, now: int, is_past: bool = False) -> Admission:
-        """`now` is the time of readings that have none of their own."""
+    def admit(self, readings: Readings, now: int | Ints, is_past: bool = False) -> Admission:
+        """`now` is the time of readings that have none of their own: one for all, or one each."""
         admission = Admission(
             Observed(b"", quiet=is_past), np.ones(len(readings.ts), dtype=np.bool_)
         )

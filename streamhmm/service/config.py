@@ -2,19 +2,26 @@
 
 import re
 from datetime import timedelta
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import Duration, FeedSettings, Limits
 from streamhmm.formats.payloads import PayloadReader
 from streamhmm.hmm.documents import Section, check_keys, parse, read_document
-from streamhmm.service.settings import LogSettings, OutputSettings
+from streamhmm.service.settings import (
+    ClusterSettings,
+    LogSettings,
+    NatsOutputSettings,
+    OutputSettings,
+)
 from streamhmm.storage.settings import StorageSettings
+from streamhmm.transport.jetstream import subjects
 from streamhmm.transport.settings import BrokerSettings
 from streamhmm.transport.topics import check_filter
 
@@ -28,13 +35,21 @@ class Address(NamedTuple):
     port: int
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class Config(Section):
     broker: BrokerSettings = BrokerSettings()
+    cluster: ClusterSettings | None = None
     data_dir: Path = Path("streamhmm-data")
     http: Address | None = Address("127.0.0.1", 9464)
     http_token: SecretStr | None = None
     http_open: bool = False  # serve beyond loopback without a token
-    output: OutputSettings = OutputSettings()
+    output: OutputSettings = Field(default=OutputSettings(), validate_default=True)
     feeds: tuple[FeedSettings, ...] = Field(default=(), max_length=10_000)
     storage: StorageSettings = StorageSettings()
     limits: Limits = Limits()
@@ -45,6 +60,16 @@ class Config(Section):
     @classmethod
     def _broker_keys(cls, given: Any) -> Any:
         return check_keys(BrokerSettings, given)
+
+    @field_validator("cluster", mode="before")
+    @classmethod
+    def _cluster_keys(cls, given: Any) -> Any:
+        return check_keys(ClusterSettings, given)
+
+    @field_validator("output")
+    @classmethod
+    def _for_the_transport(cls, output: OutputSettings, info: ValidationInfo) -> OutputSettings:
+        return NatsOutputSettings(**output.model_dump()) if info.data.get("cluster") else output
 
     @field_validator("http", mode="before")
     @classmethod
@@ -76,6 +101,23 @@ class Config(Section):
                 raise ValueError(f"two feeds read the same from {feed.topic}; give each a `name`")
             seen.add(identity)
         return self
+
+    @model_validator(mode="after")
+    def _check_cluster(self) -> Self:
+        if self.cluster:
+            output = self.output
+            if output.home_assistant and self.cluster.publish_via != "mqtt":
+                raise ValueError(
+                    "home_assistant needs retained messages: set cluster.publish_via: mqtt"
+                )
+            own = [output.prefix, *[output.discovery_prefix] * output.home_assistant]
+            subjects.check_routable([feed.topic for feed in self.feeds], own)
+        return self
+
+    @property
+    def source(self) -> str:
+        """Where observations come from: safe to log."""
+        return f"the cluster {self.cluster.name}" if self.cluster else self.broker.address
 
     def load_feeds(self) -> list[Feed]:
         """With their model files read and their expressions checked."""
@@ -110,7 +152,8 @@ def _anchored(document: Any, folder: Path) -> dict[str, Any]:
         raise ValueError("expected keys and values, such as `feeds:`")
     document.setdefault("data_dir", "streamhmm-data")
     feeds = document.get("feeds")
-    places = [(document, "data_dir"), *((document.get("broker"), key) for key in _BROKER_FILES)]
+    places: list[tuple[Any, str]] = [(document, "data_dir")]
+    places += [(document.get(name), key) for name in ("broker", "cluster") for key in _BROKER_FILES]
     places += [(feed, "model") for feed in feeds] if isinstance(feeds, list) else []
     for section, key in places:
         if isinstance(section, dict) and isinstance(section.get(key), str):

@@ -8,7 +8,6 @@ import re
 from typing import Any, Literal
 
 from streamhmm.service.settings import OutputSettings
-from streamhmm.transport.topics import escape
 
 # What a stream forecasts; a tuple is a vector's features. It is "text" until a model says that it
 # is a number, because Home Assistant refuses a symbol from a numeric sensor.
@@ -24,14 +23,14 @@ def config_topic(output: OutputSettings, stream: str) -> str:
 
 
 def problem_topic(output: OutputSettings, stream: str) -> str:
-    return f"{output.prefix}/problem/{escape(stream)}"
+    return output.topic("problem", stream)
 
 
 def device_config(
     output: OutputSettings, stream: str, shape: Shape, status_topic: str
 ) -> dict[str, Any]:
     device = f"streamhmm_{_identifier(output.prefix, stream)}"
-    results = f"{output.prefix}/state/{escape(stream)}"
+    results = output.topic("state", stream)
     state = f"value_json.state and value_json.state[:{_LONGEST_STATE}]"
     entities = {
         "state": _entity("State", results, state, "{'belief': value_json.belief}"),

@@ -13,6 +13,7 @@ REMEMBERED = 32_768
 
 class Ledger:
     def __init__(self) -> None:
+        self.sequence = 0  # how far the broker's log has been read, if it keeps one
         self._packets: deque[int] = deque(maxlen=REMEMBERED)
         self._payloads: dict[str, int] = {}
         self._expected_again: set[int] = set()
@@ -47,6 +48,8 @@ class Ledger:
     def note(self, receipts: Receipts) -> None:
         if receipts.new_session:
             self._packets.clear()
+        if receipts.sequence or receipts.new_session:
+            self.sequence = receipts.sequence
         if receipts.packets or receipts.new_session:
             self._expected_again = _NOTHING
         self._packets.extend(receipts.packets)
@@ -59,7 +62,7 @@ class Ledger:
         self._payloads = {topic: last for topic, last in self._payloads.items() if topic in topics}
 
     def snapshot(self) -> Receipts:
-        return Receipts(list(self._packets), self._payloads)
+        return Receipts(list(self._packets), self._payloads, sequence=self.sequence)
 
 
 _NOTHING: set[int] = set()

@@ -3,11 +3,13 @@
 import json
 import logging
 import time
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from streamhmm.service.settings import LogSettings
 
 log = logging.getLogger("streamhmm")
+subject = ContextVar("subject", default="")  # what a task's lines begin with
 
 
 class _Formatter(logging.Formatter):
@@ -17,7 +19,7 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        level, message = record.levelname.lower(), record.getMessage()
+        level, message = record.levelname.lower(), subject.get() + record.getMessage()
         trace = self.formatException(record.exc_info) if record.exc_info else None
         if self._as_json:
             fields = {"ts": moment, "level": level, "message": message}

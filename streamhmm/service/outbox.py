@@ -12,7 +12,6 @@ from streamhmm.service.home_assistant import HomeAssistant, removal
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.settings import OutputSettings
 from streamhmm.transport.protocol import Link, Message
-from streamhmm.transport.topics import escape
 
 
 class Outbox:
@@ -69,8 +68,8 @@ class Outbox:
             return []
 
     def alert_messages(self, alerts: list[Alert]) -> list[Message]:
-        prefix = f"{self.settings.prefix}/alert/"
-        messages = [Message(prefix + escape(a.stream), encode(alert_record(a)), 1) for a in alerts]
+        topic = self.settings.topic
+        messages = [Message(topic("alert", a.stream), encode(alert_record(a)), 1) for a in alerts]
         if self.home_assistant:
             messages += self.home_assistant.problems(alert.stream for alert in alerts)
         return messages
@@ -88,7 +87,7 @@ class Outbox:
         return messages
 
     def state_topic(self, stream: str) -> str:
-        topic = self._topics[stream] = f"{self.settings.prefix}/state/{escape(stream)}"
+        topic = self._topics[stream] = self.settings.topic("state", stream)
         return topic
 
     def _encoded(self, results: Results) -> list[Message]:

@@ -9,6 +9,7 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.intake import Intake
 from streamhmm.formats.decoder import Decoder
+from streamhmm.hmm.compiled import Ints
 from streamhmm.service.config import Config
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.ledger import last_payloads
@@ -93,13 +94,18 @@ class Pipeline:
     def _decode(self, news: list[Delivery], packets: list[int], batch: Batch) -> None:
         record = batch.record
         decoded = self._decoder.decode(news, record.now)
-        admission = self._intake.admit(decoded.readings, record.now)
         used = origins = decoded.messages
-        source, refusals = decoded.readings.source, admission.refusals
+        source, sequence = decoded.readings.source, batch.deliveries[-1].sequence
+        arrivals: int | Ints = record.now
+        if sequence:  # the log's times, which are the same whenever and wherever it is read
+            arrivals = np.array([news[i].logged_at for i in origins], dtype=np.int64)[source]
+        admission = self._intake.admit(decoded.readings, arrivals)
+        refusals = admission.refusals
         if refusals:
             used = [origins[i] for i in np.unique(np.delete(source, [r.row for r in refusals]))]
-        if packets or used:
-            record.receipts = Receipts(packets, last_payloads([news[i] for i in used]))
+        if packets or used or sequence:
+            payloads = {} if sequence else last_payloads([news[i] for i in used])
+            record.receipts = Receipts(packets, payloads, sequence=sequence)
             record.entry = admission.entry if admission.entry.observations else None
         batch.problems += [(news[i], problem.code, str(problem)) for i, problem in decoded.problems]
         batch.problems += [(news[origins[source[r.row]]], r.code, r.reason) for r in refusals]

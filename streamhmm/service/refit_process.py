@@ -6,7 +6,7 @@ import pickle
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -21,8 +21,9 @@ START_SECONDS = 300  # enough to compile its kernels
 class RefitProcess:
     """The worker's end of it. Jobs and findings are pickled over its standard input and output."""
 
-    def __init__(self, archive: Path, timeout: float) -> None:
-        self._archive, self._timeout = archive, timeout
+    def __init__(self, timeout: float) -> None:
+        self.turn = asyncio.Lock()  # hold it to prepare or run
+        self._timeout = timeout
         self._process: asyncio.subprocess.Process | None = None
 
     async def prepare(self) -> None:
@@ -31,17 +32,23 @@ class RefitProcess:
             await self._started()
         except OSError:
             await self.stop()
+        except asyncio.CancelledError:
+            await self.stop()
+            raise
 
-    async def run(self, job: Job) -> Finding:
+    async def run(self, job: Job, archive: Path) -> Finding:
         """A crash or a hang fails this job, and the next one gets a new process."""
         try:
             process = await self._started()
             assert process.stdin and process.stdout
             async with asyncio.timeout(self._timeout):
-                process.stdin.write(pickle.dumps(job))
+                process.stdin.write(pickle.dumps((job, archive)))
                 size = int.from_bytes(await process.stdout.readexactly(8))
                 finding: Finding = pickle.loads(await process.stdout.readexactly(size))
                 return finding
+        except asyncio.CancelledError:
+            await self.stop()  # or the next job would get this one's answer
+            raise
         except TimeoutError:
             cause = f"it took more than {self._timeout:g} s (refit_timeout)"
         except (OSError, EOFError):
@@ -50,15 +57,16 @@ class RefitProcess:
         return Finding("failed", cause)
 
     async def stop(self) -> None:
-        if self._process:
+        process, self._process = self._process, None
+        if process:
             with suppress(ProcessLookupError):
-                self._process.kill()
-            await self._process.communicate()
+                process.kill()
+            await process.communicate()
 
     async def _started(self) -> asyncio.subprocess.Process:
         if self._process is None or self._process.returncode is not None:
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__, self._archive, str(os.getpid())),
+                *(sys.executable, "-P", "-m", __name__, str(os.getpid())),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 start_new_session=True,  # Ctrl-C is for the worker, which then stops this
@@ -76,20 +84,21 @@ def _end_with(worker: int) -> None:
     os._exit(0)
 
 
-def serve(path: Path) -> None:
+def serve() -> None:
     """Until the worker closes the pipe."""
     if hasattr(os, "nice"):
         os.nice(10)  # at 19, a busy machine leaves it too little to finish in time
     threadpool_limits(1)
-    archive, out = Archive(path), sys.stdout.buffer
+    out = sys.stdout.buffer
     warm_up_learning()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         out.write(b"\n")
         while True:
             out.flush()
-            job = pickle.load(sys.stdin.buffer)
+            job, path = pickle.load(sys.stdin.buffer)
             try:
-                finding = work(job, archive)
+                with closing((archive := Archive(path)).connection):
+                    finding = work(job, archive)
             except Exception as error:
                 finding = Finding("failed", f"{type(error).__name__}: {error}")
             answer = pickle.dumps(finding)
@@ -98,5 +107,5 @@ def serve(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
-    serve(Path(sys.argv[1]))
+    threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
+    serve()

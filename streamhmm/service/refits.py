@@ -29,10 +29,9 @@ def owner_name(state: State, feed: int, stream: int | None) -> str:
 
 
 class Refits:
-    def __init__(self, keeper: Keeper, metrics: Metrics, timeout: float) -> None:
-        self._keeper, self._metrics = keeper, metrics
-        self._process = RefitProcess(keeper.store.archive.path, timeout)
-        self._log, self._turn = Throttle(50, 1), asyncio.Lock()
+    def __init__(self, keeper: Keeper, metrics: Metrics, process: RefitProcess) -> None:
+        self._keeper, self._metrics, self._process = keeper, metrics, process
+        self._log, self._turn = Throttle(50, 1), process.turn
 
     async def run(self) -> None:
         engine = self._keeper.engine
@@ -52,9 +51,6 @@ class Refits:
                     break
             await asyncio.sleep(0 if tasks else IDLE_SECONDS)
 
-    async def stop(self) -> None:
-        await self._process.stop()
-
     async def do(self, task: Task, replacement: bytes | None = None) -> Refitted | None:
         """With a `replacement`, run that predictor's document instead of fitting one."""
         async with self._turn:
@@ -66,7 +62,7 @@ class Refits:
                 return None
             job.replacement = replacement
             with self._metrics.refit_running.track_inprogress():
-                finding = await self._process.run(job)
+                finding = await self._process.run(job, self._keeper.store.archive.path)
             if not task.rehearse:
                 self._metrics.refit_time.observe(time.perf_counter() - started)
             self.put_live(entry := self._conclude(job, finding))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -20,8 +21,8 @@ from streamhmm.service.upkeep import Upkeep
 from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Receipts, Record
 from streamhmm.transport import mqtt
-from streamhmm.transport.protocol import BrokerError, Delivery, Link, Message
-from streamhmm.transport.topics import disjoint, escape
+from streamhmm.transport.protocol import BrokerError, Connect, Delivery, Link, Message
+from streamhmm.transport.topics import disjoint
 
 DRAIN_SECONDS = 3.0
 REFRESH_CHUNK = 1000
@@ -42,6 +43,7 @@ class Session:
         upkeep: Upkeep,
         metrics: Metrics,
         stop: asyncio.Event,
+        connect: Connect | None,
     ) -> None:
         self.connected = False
         self.subscriptions = 0  # how many connections have got that far
@@ -49,7 +51,10 @@ class Session:
         self._upkeep, self._metrics, self._stop = upkeep, metrics, stop
         self._filters = filters_of(keeper.engine.state.feeds)
         self._id = config.broker.client_id or keeper.store.journal.worker_id()
-        self._status_topic = f"{config.output.prefix}/status/{escape(self._id)}"
+        self._status_topic = config.output.topic("status", self._id)
+        self._connect = connect or partial(
+            mqtt.connect, config.broker, self._id, spool_directory=keeper.store.directory
+        )
         if config.output.home_assistant:
             keeper.outbox.home_assistant = HomeAssistant(
                 config.output, keeper.engine.state, self._status_topic
@@ -71,9 +76,8 @@ class Session:
     async def connect_and_serve(self) -> None:
         """Until `stop` is set, or the connection is lost."""
         will = Message(self._status_topic, b"offline", 1, retain=True)
-        broker, outbox = self._config.broker, self._keeper.outbox
         try:
-            async with mqtt.connect(broker, self._id, will, self._keeper.store.directory) as link:
+            async with self._connect(will) as link:
                 self._resume(link)
                 await self._serve(link)
                 await self._leave(link, will)
@@ -81,7 +85,7 @@ class Session:
             self.connected = self._subscribed = False
             self.store_trouble, self._shed, self._answered_at = None, 0, None
             self._metrics.connected.set(0)
-            outbox.attach(None)
+            self._keeper.outbox.attach(None)
 
     def _resume(self, link: Link) -> None:
         keeper = self._keeper
@@ -133,7 +137,7 @@ class Session:
         self._subscribed = True
         self.subscriptions += 1
         self._metrics.connected.set(1)
-        log.info("Subscribed to %s at %s", ", ".join(self._filters), self._config.broker.address)
+        log.info("Subscribed to %s at %s", ", ".join(self._filters), self._config.source)
 
     async def _mind_the_time(self, link: Link, caught_up: bool) -> None:
         """A stream is only silent if the broker was answering, and all it sent has been read."""

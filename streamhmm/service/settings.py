@@ -1,12 +1,16 @@
-"""What the worker publishes and logs."""
+"""What the worker publishes and logs, and how it shares its work."""
 
+from datetime import timedelta
 from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, field_validator
 
+from streamhmm.engine.settings import Duration
 from streamhmm.hmm.documents import Section
-from streamhmm.transport.topics import check_topic
+from streamhmm.transport.jetstream import subjects
+from streamhmm.transport.jetstream.settings import NatsSettings
+from streamhmm.transport.topics import check_topic, escape
 
 
 def _prefix(prefix: str) -> str:
@@ -37,10 +41,28 @@ class OutputSettings(Section):
             raise ValueError("give the most streams that may have gauges, such as 100")
         return given
 
+    def topic(self, kind: str, name: str) -> str:
+        """Where something is published about a stream or a worker."""
+        return f"{self.prefix}/{kind}/{escape(name)}"
+
     def owns(self, topic: str) -> bool:
         """Whether a topic is one of those that workers publish."""
         prefixes = self.prefix, self.discovery_prefix
         return topic.startswith(prefixes) and f"{topic}/".startswith(_own_topics(*prefixes))
+
+
+class NatsOutputSettings(OutputSettings):
+    def topic(self, kind: str, name: str) -> str:
+        return subjects.escape(super().topic(kind, name))
+
+
+class ClusterSettings(NatsSettings):
+    partitions: int = Field(default=8, ge=1, le=1024)
+    replicas: int | None = Field(default=None, ge=1, le=5)  # by default 3, or 1 with fewer servers
+    backlog: ByteSize = Field(default=ByteSize(500_000_000), ge=10_000)  # of each partition
+    lease: Duration = Field(default=timedelta(seconds=6), ge=timedelta(seconds=1))
+    upload_every: Duration = timedelta(seconds=10)  # at most; less often as a store grows
+    publish_via: Literal["nats", "mqtt"] = "nats"
 
 
 class LogSettings(Section):

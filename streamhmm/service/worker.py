@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Callable
 from contextlib import suppress
 
 from streamhmm.engine.configuring import configure
@@ -13,6 +14,7 @@ from streamhmm.service.keeper import Keeper
 from streamhmm.service.logs import log
 from streamhmm.service.metrics import Metrics, OpenAlerts
 from streamhmm.service.pipeline import Pipeline, now
+from streamhmm.service.refit_process import RefitProcess
 from streamhmm.service.refits import Refits, owner_name
 from streamhmm.service.requests import Requests
 from streamhmm.service.session import DRAIN_SECONDS, Session, filters_of
@@ -20,18 +22,40 @@ from streamhmm.service.upkeep import Upkeep
 from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Refit
 from streamhmm.storage.store import Store
-from streamhmm.transport.protocol import BrokerError, BrokerRefusal
+from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Connect
 
 LONGEST_BACKOFF = 5.0
 
 
+async def patiently(start: Callable[[], None]) -> None:
+    """Run it on a thread, and say why if it takes long."""
+    starting = asyncio.ensure_future(asyncio.to_thread(start))
+    if not (await asyncio.wait([starting], timeout=3))[0]:
+        log.info("Still starting. The first run compiles its kernels, which takes a moment")
+    await starting
+
+
 class Worker:
+    partitions = None  # see `Host`
+
     def __init__(
-        self, config: Config, feeds: list[Feed] | None, store: Store, stop: asyncio.Event
+        self,
+        config: Config,
+        feeds: list[Feed] | None,
+        store: Store,
+        stop: asyncio.Event,
+        connect: Connect | None = None,
+        refit_process: RefitProcess | None = None,
     ) -> None:
-        """With no `feeds`, it carries on with those in the store."""
+        """With no `feeds`, it carries on with those in the store.
+
+        By default it connects to the configured MQTT broker, and has a refit process of its own.
+        """
         self.config, self.metrics = config, Metrics()
+        self.registry = self.metrics.registry
         self._feeds, self._store, self._stop = feeds, store, stop
+        self._connect, self._borrowed = connect, refit_process is not None
+        self._refit_process = refit_process or RefitProcess(config.refit_timeout.total_seconds())
         self.started = False
 
     @property
@@ -39,18 +63,23 @@ class Worker:
         """Why it is not taking observations."""
         return self._session.unready if self.started else "starting"
 
+    @property
+    def store_trouble(self) -> str | None:
+        return self._session.store_trouble if self.started else None
+
+    @property
+    def workers(self) -> list["Worker"]:
+        return [self] if self.started else []
+
     async def run(self) -> None:
         """Until `stop` is set."""
-        starting = asyncio.ensure_future(asyncio.to_thread(self.start))
-        if not (await asyncio.wait([starting], timeout=3))[0]:
-            log.info("Still starting. The first run compiles its kernels, which takes a moment")
-        await starting
+        await patiently(self.start)
         self.started = True
         jobs = (
             self._stay_connected(),
             self.refits.run(),
             self.upkeep.run(lambda: not self.unready),
-            self.requests.run(lambda: not self._session.store_trouble),
+            self.requests.run(lambda: not self.store_trouble),
         )
         tasks = [asyncio.create_task(job) for job in jobs]
         stopping = asyncio.create_task(self._stop.wait())
@@ -66,12 +95,12 @@ class Worker:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            await self.refits.stop()
+            await self._stop_refitting()
         await self.finish()
         log.info("Stopped")
 
     async def finish(self) -> None:
-        await self.refits.stop()
+        await self._stop_refitting()
         with suppress(StoreError):  # the journal has everything; this only shortens the next start
             await self.upkeep.checkpoint()
 
@@ -79,7 +108,7 @@ class Worker:
         warm_up()
         self.keeper = keeper = Keeper(self._store, self.config.output)
         self.upkeep = Upkeep(keeper, self.config.storage, self.metrics)
-        self.refits = Refits(keeper, self.metrics, self.config.refit_timeout.total_seconds())
+        self.refits = Refits(keeper, self.metrics, self._refit_process)
         state = keeper.engine.state
         if self._feeds is not None and state.feeds != self._feeds:
             self._take_up(self._feeds)
@@ -88,11 +117,15 @@ class Worker:
         self.requests = Requests(keeper, self.refits, self.config.limits, self.upkeep.keep)
         self.pipeline = Pipeline(self.config, keeper, self.metrics)
         self._session = Session(
-            self.config, keeper, self.pipeline, self.upkeep, self.metrics, self._stop
+            self.config, keeper, self.pipeline, self.upkeep, self.metrics, self._stop, self._connect
         )
         self.metrics.streams.set_function(lambda: len(state.rows))
         self.metrics.registry.register(OpenAlerts(state))
         log.info("Holding %d streams in %s", len(state.rows), self._store.directory)
+
+    async def _stop_refitting(self) -> None:
+        if not self._borrowed:
+            await self._refit_process.stop()
 
     def _take_up(self, feeds: list[Feed]) -> None:
         keeper, engine, state = self.keeper, self.keeper.engine, self.keeper.engine.state

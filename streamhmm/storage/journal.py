@@ -29,6 +29,7 @@ class Receipts(msgspec.Struct, omit_defaults=True):
     packets: list[int] = []
     payloads: dict[str, int] = {}  # a checksum of each topic's last
     new_session: bool = False
+    sequence: int = 0  # of the last delivery, where the broker keeps a log
 
 
 class Record(msgspec.Struct, omit_defaults=True):

@@ -1,11 +1,11 @@
 """A data directory: its two databases, and the lock that keeps a second worker out."""
 
-import sqlite3
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from streamhmm.storage import archive, database, journal
 from streamhmm.storage.database import StoreError, named_errors
@@ -16,6 +16,21 @@ JOURNAL, STATE = "journal.db", "state.db"
 
 class StoreInUse(StoreError):
     pass
+
+
+@contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Create a data directory if need be, and keep other workers out."""
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    held = FileLock(directory / "lock", thread_local=False)
+    try:
+        held.acquire(blocking=False)
+    except Timeout:
+        raise StoreInUse(f"another worker is using the data directory {directory}") from None
+    try:
+        yield
+    finally:
+        held.release()
 
 
 class Store:
@@ -29,7 +44,7 @@ class Store:
         paths = directory / JOURNAL, directory / STATE
         with ExitStack() as opened:
             if own:
-                opened.callback(self._lock().release)
+                opened.enter_context(locked(directory))
             elif not any(path.exists() for path in paths):
                 raise StoreError(f"{directory} is not a worker's data directory; use --data-dir")
             for path in paths:
@@ -52,34 +67,27 @@ class Store:
         self._opened.close()
 
     def back_up(self, target: Path) -> None:
-        """The journal first: a checkpoint that lands meanwhile then covers all that it lacks."""
+        """From any thread.
+
+        The journal first: a checkpoint that lands meanwhile then covers all that it lacks.
+        """
         if target.exists() and any(target.iterdir()):
             raise ValueError(f"{target} is not empty")
         target.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for part in (self.journal, self.archive):
-            draft = (target / part.path.name).with_suffix(".new")
-            with named_errors(draft), closing(sqlite3.connect(draft)) as copy:
-                part.connection.backup(copy)
-                copy.execute("PRAGMA journal_mode = DELETE")  # see `refuse_a_stale_log`
-            draft.replace(target / part.path.name)
+        for name in (JOURNAL, STATE):
+            draft = (target / name).with_suffix(".new")
+            with closing(database.connect(self.directory / name)) as source, named_errors(draft):
+                # The copy has no freed pages, and no log: see `refuse_a_stale_log`.
+                source.execute("VACUUM INTO ?", (str(draft.absolute()),))
+            draft.replace(target / name)
 
     def in_use(self) -> bool:
         """Whether a worker in another process has the directory."""
         try:
-            self._lock().release()
+            with locked(self.directory):
+                return False
         except StoreInUse:
             return True
-        return False
-
-    def _lock(self) -> BaseFileLock:
-        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = FileLock(self.directory / "lock", thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            cause = f"another worker is using the data directory {self.directory}"
-            raise StoreInUse(cause) from None
-        return lock
 
     def _create(self) -> None:
         """Only where there has never been data: a lost file is damage, not a fresh start."""

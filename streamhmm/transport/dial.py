@@ -23,7 +23,7 @@ async def dial(settings: BrokerSettings, timeout: float) -> Socket:
         try:
             opening.set_result(_open(settings, timeout))
         except Exception as error:
-            opening.set_exception(explain(error, settings))
+            opening.set_exception(explain(error, settings.address))
 
     def discard(_: Future[Socket]) -> None:
         if not opening.exception():
@@ -38,9 +38,9 @@ async def dial(settings: BrokerSettings, timeout: float) -> Socket:
         raise
 
 
-def explain(error: Exception, settings: BrokerSettings) -> BrokerError:
+def explain(error: Exception, address: str) -> BrokerError:
     """A failure of the connection, in words that someone can act on."""
-    broker = f"the broker at {settings.address}"
+    broker = f"the broker at {address}"
     match error:
         case BrokerError():
             return error
@@ -64,7 +64,7 @@ def explain(error: Exception, settings: BrokerSettings) -> BrokerError:
 
 
 def _open(settings: BrokerSettings, timeout: float) -> Socket:
-    tls = _tls_context(settings) if settings.uses_tls else None
+    tls = settings.tls_context() if settings.uses_tls else None
     sock = socket.create_connection((settings.host, settings.port), timeout)
     try:
         # We write whole batches; holding back the end of one only adds latency.
@@ -77,20 +77,3 @@ def _open(settings: BrokerSettings, timeout: float) -> Socket:
         sock.close()
         raise
     return sock
-
-
-def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
-        raise BrokerRefusal(f"cannot use ca_file {settings.ca_file}: {error.strerror}") from None
-    if settings.cert_file:
-        try:
-            # Without a password argument, an encrypted key would prompt on the terminal.
-            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-        except OSError as error:
-            raise BrokerRefusal(
-                f"cannot use cert_file {settings.cert_file} with the unencrypted key in "
-                f"{settings.key_file or settings.cert_file}: {error.strerror}"
-            ) from None
-    return context

@@ -56,7 +56,7 @@ async def connect(
 
     The broker publishes `will` unless the block ends normally.
     """
-    password = _password(settings)
+    password = settings.read_password()
     timeout = min(CONNECT_SECONDS, settings.keepalive)
     inbox = Inbox(spool_directory)
     link = MqttLink(await dial(settings, timeout), settings, password, client_id, will, inbox)
@@ -67,17 +67,6 @@ async def connect(
     finally:
         link.close(BrokerError("the connection has been closed"))
         inbox.clear()  # the link is in a reference cycle, and may not be collected for long
-
-
-def _password(settings: BrokerSettings) -> str | None:
-    """Read for each connection, so that a password can be rotated without a restart."""
-    if path := settings.password_file:
-        try:
-            return path.read_text(encoding="utf-8").rstrip("\r\n")
-        except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", "it is not UTF-8 text")
-            raise BrokerRefusal(f"cannot read password_file {path}: {cause}") from None
-    return settings.password.get_secret_value() if settings.password else None
 
 
 class MqttLink(aiomqtt.Client):
@@ -198,7 +187,7 @@ class MqttLink(aiomqtt.Client):
             async with asyncio.timeout(timeout):
                 await self._until_broker(self._connected.done)
         except TimeoutError as error:
-            raise explain(error, self._settings) from None
+            raise explain(error, self._settings.address) from None
 
     def _on_connect(
         self,
@@ -230,7 +219,7 @@ class MqttLink(aiomqtt.Client):
     def close(self, cause: Exception) -> None:
         if self._failure:
             return
-        self._failure = explain(cause, self._settings)
+        self._failure = explain(cause, self._settings.address)
         self._ping_timer.cancel()
         self._loop.remove_reader(self._socket.raw.fileno())
         self._loop.remove_writer(self._socket.raw.fileno())
@@ -282,7 +271,7 @@ class MqttLink(aiomqtt.Client):
             await self._until_broker(task.done)
             return task.result()
         except aiomqtt.MqttError as error:
-            raise explain(error, self._settings) from None
+            raise explain(error, self._settings.address) from None
         finally:
             task.cancel()
 

@@ -1,6 +1,7 @@
 """What the worker needs from a broker."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from msgspec import Struct
@@ -14,6 +15,9 @@ class Delivery(Struct, gc=False):
     packet_id: int = 0  # 0 when the broker expects no acknowledgement
     duplicate: bool = False  # the broker may have sent it before
     retained: bool = False  # replayed because of a subscription, not newly published
+    # From a broker that keeps a log: its place there, and when it came, in microseconds.
+    sequence: int = 0
+    logged_at: int = 0
 
 
 class Message(Struct, gc=False, array_like=True):
@@ -75,3 +79,7 @@ class Link(Protocol):
 
     async def drain(self) -> None:
         """Wait until everything is written and every QoS 1 message is confirmed."""
+
+
+# Opens a link, given the message that announces its loss.
+Connect = Callable[[Message], AbstractAsyncContextManager[Link]]

@@ -1,27 +1,68 @@
 """Where the broker is, and how to prove who we are."""
 
+import ssl
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
+from streamhmm.transport.protocol import BrokerRefusal
+
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 
-class BrokerSettings(BaseModel):
-    """No error raised here quotes the URL: a mistyped one may still hold a password."""
-
+class Credentials(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
-    # A user name or a WebSocket's query string is sometimes an access token.
-    url: str = Field(default="mqtt://localhost:1883", repr=False)
-    username: str | None = Field(default=None, repr=False)
+    username: str | None = Field(default=None, repr=False)  # it is sometimes an access token
     password: SecretStr | None = None
     password_file: Path | None = None
     ca_file: Path | None = None  # trusted in place of the system's authorities
     cert_file: Path | None = None
     key_file: Path | None = None  # not needed if cert_file holds the key too
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.password and self.password_file:
+            raise ValueError("give password or password_file, not both")
+        if (self.password or self.password_file) and self.username is None:
+            raise ValueError("a password needs a username")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+    def read_password(self) -> str | None:
+        """Read for each connection, so that a password can be rotated without a restart."""
+        if path := self.password_file:
+            try:
+                return path.read_text(encoding="utf-8").rstrip("\r\n")
+            except (OSError, UnicodeError) as error:
+                cause = getattr(error, "strerror", "it is not UTF-8 text")
+                raise BrokerRefusal(f"cannot read password_file {path}: {cause}") from None
+        return self.password.get_secret_value() if self.password else None
+
+    def tls_context(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+        except OSError as error:
+            raise BrokerRefusal(f"cannot use ca_file {self.ca_file}: {error.strerror}") from None
+        if self.cert_file:
+            try:
+                # Without a password argument, an encrypted key would prompt on the terminal.
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+            except OSError as error:
+                raise BrokerRefusal(
+                    f"cannot use cert_file {self.cert_file} with the unencrypted key in "
+                    f"{self.key_file or self.cert_file}: {error.strerror}"
+                ) from None
+        return context
+
+
+class BrokerSettings(Credentials):
+    """No error raised here quotes the URL: a mistyped one may still hold a password."""
+
+    url: str = Field(default="mqtt://localhost:1883", repr=False)  # its query may hold a token
     client_id: str | None = Field(default=None, min_length=1)
     keepalive: int = Field(default=30, ge=1, le=65535)  # seconds
 
@@ -46,6 +87,8 @@ class BrokerSettings(BaseModel):
     @classmethod
     def _check_url(cls, url: str) -> str:
         scheme = url.partition("://")[0]
+        if scheme == "nats":
+            raise ValueError("this is the MQTT broker; NATS servers go in `cluster.servers`")
         if scheme not in DEFAULT_PORTS:
             raise ValueError("the URL must start with mqtt://, mqtts://, ws:// or wss://")
         try:
@@ -60,13 +103,7 @@ class BrokerSettings(BaseModel):
         return url
 
     @model_validator(mode="after")
-    def _check_combination(self) -> Self:
-        if self.password and self.password_file:
-            raise ValueError("give password or password_file, not both")
-        if (self.password or self.password_file) and self.username is None:
-            raise ValueError("a password needs a username")
-        if self.key_file and not self.cert_file:
-            raise ValueError("key_file needs cert_file")
+    def _check_tls(self) -> Self:
         if (self.ca_file or self.cert_file) and not self.uses_tls:
             raise ValueError("ca_file and cert_file need an mqtts:// or wss:// URL")
         return self

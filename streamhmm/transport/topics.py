@@ -46,7 +46,7 @@ def check_filter(filter: str) -> str:
 
 def matches(filter: str, topic: str) -> bool:
     """Whether a subscription to `filter` receives `topic`."""
-    return _overlap(filter, topic)
+    return overlap(filter, topic)
 
 
 def disjoint(filters: Iterable[str]) -> list[str]:
@@ -57,7 +57,7 @@ def disjoint(filters: Iterable[str]) -> list[str]:
     """
     kept: list[str] = []
     for filter in filters:
-        while other := next((other for other in kept if _overlap(filter, other)), None):
+        while other := next((other for other in kept if overlap(filter, other)), None):
             kept.remove(other)
             filter = _cover(filter, other)
         kept.append(filter)
@@ -90,7 +90,7 @@ def _check_text(text: str, kind: str) -> None:
         raise ValueError(f"a {kind} cannot have more than {MAX_LEVELS} levels")
 
 
-def _overlap(first: str, second: str) -> bool:
+def overlap(first: str, second: str) -> bool:
     """Whether some topic matches both filters."""
     if first.startswith("$") != second.startswith("$"):
         return False  # a leading wildcard does not match the broker's own topics

@@ -1,27 +1,27 @@
 """The read-only JSON API. A handler copies what it needs, and leaves the rest to the reader."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.state import State
 from streamhmm.engine.tables import NONE
 from streamhmm.formats.records import Record, encode
+from streamhmm.service.host import Host
 from streamhmm.service.keeper import Keeper
 from streamhmm.service.refits import owner_name
-from streamhmm.service.worker import Worker
 from streamhmm.storage.archive import Archive
 from streamhmm.storage.journal import Journal
 from streamhmm.web import summaries
 from streamhmm.web.directory import Directory
 from streamhmm.web.excerpt import Excerpt
-from streamhmm.web.queries import known_stream, number, started
+from streamhmm.web.queries import check_started, known_stream, number
 from streamhmm.web.reader import Reader
 from streamhmm.web.views import (
     LEAD_IN,
@@ -32,12 +32,12 @@ from streamhmm.web.views import (
 )
 
 PARTS = ("history", "states", "forecast", "model", "refits")
-Query = Callable[[Keeper, web.Request], Awaitable[Record]]
+Query = Callable[[web.Request], Awaitable[Record]]
 
 
 class Api:
-    def __init__(self, worker: Worker, reader: Reader) -> None:
-        self._worker, self._reader, self._directory = worker, reader, Directory()
+    def __init__(self, host: Host, reader: Reader) -> None:
+        self._host, self._reader, self._directory = host, reader, Directory()
 
     def routes(self) -> list[web.RouteDef]:
         queries: dict[str, Query] = {
@@ -53,61 +53,72 @@ class Api:
     def _handler(self, query: Query) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             async with self._reader.turn():
-                answer = await query(started(self._worker), request)
+                check_started(self._host)
+                answer = await query(request)
                 body = await self._reader.run(lambda: encode(_encoded_in_pieces(answer)))
             return web.Response(body=body, content_type="application/json")
 
         return handle
 
-    async def _status(self, keeper: Keeper, _: web.Request) -> Record:
-        return summaries.worker_summary(self._worker) | {
-            "feeds": summaries.feed_summaries(keeper.engine.state),
-            "rejections": list(reversed(self._worker.pipeline.rejections.recent)),
+    async def _status(self, _: web.Request) -> Record:
+        rejections = [one for w in self._host.workers for one in w.pipeline.rejections.recent]
+        return summaries.worker_summary(self._host) | {
+            "feeds": summaries.feed_summaries(self._host),
+            "rejections": sorted(rejections, key=lambda one: one["ts"])[::-1],
         }
 
-    async def _streams(self, keeper: Keeper, request: web.Request) -> Record:
+    async def _streams(self, request: web.Request) -> Record:
         recent = number(request, "recent", 0, 0, 200)
-        page, rows = await self._page(keeper.engine.state, request)
-        streams = summaries.stream_summaries(keeper.engine, rows)
-        excerpts = [Excerpt(keeper.engine, row, recent) for row in rows if recent]
+        page, found = await self._page(request)
+        streams = [summaries.stream_summary(keeper.engine, row) for keeper, row in found]
+        excerpts = [Excerpt(keeper.engine, row, recent) for keeper, row in found if recent]
 
         def add_recent_values() -> None:
-            with closing((archive := Archive(keeper.store.archive.path)).connection):
-                for stream, excerpt in zip(streams, excerpts, strict=True):
-                    stream["recent"] = recent_values(excerpt, archive)
+            with ExitStack() as stack:
+                archives = {keeper: Archive(keeper.store.archive.path) for keeper in dict(found)}
+                for archive in archives.values():
+                    stack.callback(archive.connection.close)
+                for stream, excerpt, (keeper, _) in zip(streams, excerpts, found, strict=True):
+                    stream["recent"] = recent_values(excerpt, archives[keeper])
 
         if recent:
             await self._reader.run(add_recent_values)
         return page | {"streams": streams}
 
-    async def _models(self, keeper: Keeper, request: web.Request) -> Record:
-        page, rows = await self._page(keeper.engine.state, request)
-        excerpts = [Excerpt(keeper.engine, row, 1) for row in rows]
+    async def _models(self, request: web.Request) -> Record:
+        page, found = await self._page(request)
+        excerpts = [Excerpt(keeper.engine, row, 1) for keeper, row in found]
         models = await self._reader.run(
             lambda: [{"stream": e.name, "model": StreamView(e, None, 1).model()} for e in excerpts]
         )
         return page | {"models": models}
 
-    async def _alerts(self, keeper: Keeper, request: web.Request) -> Record:
-        state, status = keeper.engine.state, request.query.get("status")
+    async def _alerts(self, request: web.Request) -> Record:
+        status = request.query.get("status")
         offset, limit = _paging(request)
         if status not in (None, "firing", "resolved"):
             raise web.HTTPBadRequest(text="`status` is firing or resolved")
         if "stream" in request.query:
-            alerts = _alerts_of(keeper, known_stream(state, request))
+            alerts = _alerts_of(*known_stream(self._host, request))
         else:
-            alerts = [*keeper.alert_log.all(), *state.alerts.open.values()]
+            alerts = []
+            for keeper in (worker.keeper for worker in self._host.workers):
+                alerts += [*keeper.alert_log.all(), *keeper.engine.state.alerts.open.values()]
         found = await self._reader.run(
             lambda: [one for one in summaries.incidents(alerts) if status in (None, one["status"])]
         )
         return {"total": len(found), "offset": offset, "alerts": found[offset : offset + limit]}
 
-    async def _stream(self, parts: tuple[str, ...], keeper: Keeper, request: web.Request) -> Record:
-        engine, state = keeper.engine, keeper.engine.state
-        row, steps = known_stream(state, request), number(request, "steps", 20, 1, 1000)
+    async def _stream(self, parts: tuple[str, ...], request: web.Request) -> Record:
+        keeper, row = known_stream(self._host, request)
+        engine, state, steps = (
+            keeper.engine,
+            keeper.engine.state,
+            number(request, "steps", 20, 1, 1000),
+        )
         limit = number(request, "limit", 500, 1, MOST_OBSERVATIONS)
         excerpt, alerts = Excerpt(engine, row, limit + LEAD_IN), _alerts_of(keeper, row)
-        feed, [latest] = int(state.streams[row]["feed"]), summaries.stream_summaries(engine, [row])
+        feed, latest = int(state.streams[row]["feed"]), summaries.stream_summary(engine, row)
         owner = owner_name(state, feed, None if state.feeds[feed].shared else row)
 
         def refits() -> list[Record]:
@@ -130,20 +141,23 @@ class Api:
 
         return await self._reader.run(read)
 
-    async def _page(self, state: State, request: web.Request) -> tuple[Record, list[int]]:
+    async def _page(self, request: web.Request) -> tuple[Record, list[tuple[Keeper, int]]]:
         (offset, limit), search = _paging(request), request.query.get("search", "")
-        names, alerts = list(state.names), list(state.alerts.open)
-        feeds = state.streams["feed"][: len(names)].copy()
+        names, alerts, feeds = list[str](), list[tuple[str, str]](), [np.empty(0, np.int32)]
+        for state in (worker.keeper.engine.state for worker in self._host.workers):
+            names += state.names
+            alerts += state.alerts.open
+            feeds.append(state.streams["feed"][: len(state.names)].copy())
 
         def find() -> list[str]:
-            for row in (feeds == NONE).nonzero()[0].tolist():
+            for row in np.flatnonzero(np.concatenate(feeds) == NONE).tolist():
                 names[row] = ""
             return self._directory.find(names, search, {name for name, _ in alerts})
 
         found = await self._reader.run(find)
-        # Looked up again, since one may have expired meanwhile.
-        rows = [summaries.followed_row(state, name) for name in found[offset : offset + limit]]
-        return {"total": len(found), "offset": offset}, [row for row in rows if row is not None]
+        # Looked up again, since one may have expired or moved meanwhile.
+        rows = [summaries.find_stream(self._host, name) for name in found[offset : offset + limit]]
+        return {"total": len(found), "offset": offset}, [row for row in rows if row]
 
 
 def _encoded_in_pieces(answer: Any) -> Any:

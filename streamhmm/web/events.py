@@ -7,9 +7,9 @@ from contextlib import suppress
 from aiohttp import web
 
 from streamhmm.formats.records import Record, alert_record, encode
-from streamhmm.service.worker import Worker
-from streamhmm.web.queries import started
-from streamhmm.web.summaries import followed_row, stream_summaries, worker_summary
+from streamhmm.service.host import Host
+from streamhmm.web.queries import check_started
+from streamhmm.web.summaries import find_stream, stream_summary, worker_summary
 
 LOOK_SECONDS = 0.5
 PATIENCE_SECONDS = 30  # with a client that has stopped reading
@@ -18,11 +18,11 @@ MOST_STREAMS = 20
 
 
 class Events:
-    def __init__(self, worker: Worker) -> None:
-        self._worker, self._clients, self._closed = worker, 0, False
+    def __init__(self, host: Host) -> None:
+        self._host, self._clients, self._closed = host, 0, False
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
-        started(self._worker)
+        check_started(self._host)
         names = request.query.getall("stream", [])
         if len(names) > MOST_STREAMS:
             raise web.HTTPBadRequest(text=f"name at most {MOST_STREAMS} streams, or use MQTT")
@@ -31,7 +31,7 @@ class Events:
         response = web.StreamResponse(
             headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         )
-        watch = _Watch(self._worker, names)
+        watch = _Watch(self._host, names)
         self._clients += 1
         try:
             with suppress(ConnectionError):
@@ -56,19 +56,21 @@ class Events:
 class _Watch:
     """What one client has been told."""
 
-    def __init__(self, worker: Worker, names: list[str]) -> None:
-        self._worker, self._alerts = worker, worker.keeper.alert_log.count
-        self._counts = dict.fromkeys(names, 0)
+    def __init__(self, host: Host, names: list[str]) -> None:
+        self._host, self._counts = host, dict.fromkeys(names, 0)
+        self._alerts = {w.keeper.alert_log: w.keeper.alert_log.count for w in host.workers}
 
     def news(self) -> Iterator[tuple[bytes, Record]]:
-        keeper, state = self._worker.keeper, self._worker.keeper.engine.state
-        yield b"worker", worker_summary(self._worker)
+        yield b"worker", worker_summary(self._host)
         for name, told in self._counts.items():
-            row = followed_row(state, name)
-            if row is not None and (count := int(state.streams[row]["count"])) != told:
-                self._counts[name] = count
-                yield b"result", stream_summaries(keeper.engine, [row])[0]
-        alerts, self._alerts = keeper.alert_log.since(self._alerts), keeper.alert_log.count
+            if found := find_stream(self._host, name):
+                engine, row = found[0].engine, found[1]
+                if (count := int(engine.state.streams[row]["count"])) != told:
+                    self._counts[name] = count
+                    yield b"result", stream_summary(engine, row)
+        logs = [worker.keeper.alert_log for worker in self._host.workers]
+        alerts = [alert for log in logs for alert in log.since(self._alerts.get(log, log.count))]
+        self._alerts = {log: log.count for log in logs}
         for alert in alerts:
             if not self._counts or alert.stream in self._counts:
                 yield b"alert", alert_record(alert)

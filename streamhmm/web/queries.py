@@ -2,18 +2,16 @@
 
 from aiohttp import web
 
-from streamhmm.engine.state import State
+from streamhmm.service.host import Host
 from streamhmm.service.keeper import Keeper
-from streamhmm.service.worker import Worker
-from streamhmm.web.summaries import followed_row
+from streamhmm.web.summaries import find_stream
 
 
-def started(worker: Worker) -> Keeper:
-    if not worker.started:
+def check_started(host: Host) -> None:
+    if not host.started:
         raise web.HTTPServiceUnavailable(
             text="the worker is starting", headers={"Retry-After": "1"}
         )
-    return worker.keeper
 
 
 def number(request: web.Request, name: str, default: int, least: int, most: int) -> int:
@@ -23,9 +21,10 @@ def number(request: web.Request, name: str, default: int, least: int, most: int)
     return int(given)
 
 
-def known_stream(state: State, request: web.Request) -> int:
+def known_stream(host: Host, request: web.Request) -> tuple[Keeper, int]:
     if (name := request.query.get("stream")) is None:
         raise web.HTTPBadRequest(text="name a stream, as in ?stream=ward/icu")
-    if (row := followed_row(state, name)) is None:
-        raise web.HTTPNotFound(text=f"there is no stream called {name!r}")
-    return row
+    if (found := find_stream(host, name)) is None:
+        where = "" if host.partitions is None else " in this worker's partitions"
+        raise web.HTTPNotFound(text=f"there is no stream called {name!r}{where}")
+    return found

@@ -7,8 +7,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from streamhmm.service.host import Host
 from streamhmm.service.logs import log
-from streamhmm.service.worker import Worker
 from streamhmm.storage.database import StoreError
 from streamhmm.web.access import add_headers, check_exposure, guard
 from streamhmm.web.api import Api
@@ -18,51 +18,49 @@ from streamhmm.web.reader import Reader
 
 
 @asynccontextmanager
-async def serving(worker: Worker) -> AsyncIterator[str | None]:
+async def serving(host: Host) -> AsyncIterator[str | None]:
     """Gives the dashboard's URL, unless HTTP is off."""
-    if worker.config.http is None:
+    if host.config.http is None:
         yield None
         return
-    check_exposure(worker.config)
+    check_exposure(host.config)
     with closing(Reader()) as reader:
-        app = _application(worker, reader)
+        app = _application(host, reader)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
-            host, port = worker.config.http
+            name, port = host.config.http
             try:
-                await web.TCPSite(runner, host, port).start()
+                await web.TCPSite(runner, name, port).start()
             except OSError as error:
-                cause = f"cannot listen on {host}:{port} ({error.strerror})"
+                cause = f"cannot listen on {name}:{port} ({error.strerror})"
                 raise OSError(f"{cause}; choose another address with --http") from None
-            url = f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/"
+            url = f"http://{f'[{name}]' if ':' in name else name}:{runner.addresses[0][1]}/"
             log.info("Dashboard at %s and metrics at %smetrics", url, url)
             yield url
         finally:
             await runner.cleanup()
 
 
-def _application(worker: Worker, reader: Reader) -> web.Application:
+def _application(host: Host, reader: Reader) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def ready(_: web.Request) -> web.Response:
-        return web.Response(
-            text=f"{worker.unready or 'ok'}\n", status=503 if worker.unready else 200
-        )
+        return web.Response(text=f"{host.unready or 'ok'}\n", status=503 if host.unready else 200)
 
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
 
-    app, events = web.Application(), Events(worker)
+    app, events = web.Application(), Events(host)
     app.router.add_get("/healthz", alive)
     app.router.add_get("/readyz", ready)
     app.router.add_get("/", page)
     app.router.add_static("/static", STATIC)
-    app.middlewares.extend([_errors_as_json, guard(worker.config, set(app.router.resources()))])
-    app.router.add_get("/metrics", make_aiohttp_handler(worker.metrics.registry))
+    app.middlewares.extend([_errors_as_json, guard(host.config, set(app.router.resources()))])
+    app.router.add_get("/metrics", make_aiohttp_handler(host.registry))
     app.router.add_get("/api/events", events.serve, allow_head=False)
-    app.add_routes(Api(worker, reader).routes())
+    app.add_routes(Api(host, reader).routes())
     app.on_response_prepare.append(add_headers)
     app.on_shutdown.append(events.close)
     return app

@@ -11,53 +11,58 @@ from streamhmm.engine.inspection import track_record
 from streamhmm.engine.state import State
 from streamhmm.engine.tables import NONE
 from streamhmm.formats.records import Record, alert_record, result_records, timestamp
+from streamhmm.service.host import Host
+from streamhmm.service.keeper import Keeper
 from streamhmm.service.pipeline import now
-from streamhmm.service.worker import Worker
 
 
-def worker_summary(worker: Worker) -> Record:
-    state = worker.keeper.engine.state
+def worker_summary(host: Host) -> Record:
+    states, cluster = [worker.keeper.engine.state for worker in host.workers], host.config.cluster
     return {
         "now": timestamp(now()),
-        "unready": worker.unready,
-        "broker": worker.config.broker.address,
-        "streams": len(state.rows),
-        "observations": int(state.feed_rows["count"].sum()),
-        "open_alerts": len(state.alerts.open),
+        "unready": host.unready,
+        "broker": host.config.broker.address,
+        "streams": sum(len(state.rows) for state in states),
+        "observations": sum(int(state.feed_rows["count"].sum()) for state in states),
+        "open_alerts": sum(len(state.alerts.open) for state in states),
+        "partitions": cluster and {"held": host.partitions, "of": cluster.partitions},
     }
 
 
-def feed_summaries(state: State) -> list[Record]:
+def feed_summaries(host: Host) -> list[Record]:
     return [
         {
             "topic": feed.settings.topic,
             "fields": feed.fields or feed.features,
             "symbols": list(feed.spellings.values()),
         }
-        for feed in state.feeds
+        for worker in host.workers[:1]
+        for feed in worker.keeper.engine.state.feeds
     ]
 
 
-def followed_row(state: State, name: str) -> int | None:
-    """None too for a stream whose feed has left the configuration."""
-    row = state.rows.get(name)
-    return None if row is None or state.streams[row]["feed"] == NONE else row
+def find_stream(host: Host, name: str) -> tuple[Keeper, int] | None:
+    """Its keeper and row. None too for a stream whose feed has left the configuration."""
+    for worker in host.workers:
+        state = worker.keeper.engine.state
+        if (row := state.rows.get(name)) is not None and state.streams[row]["feed"] != NONE:
+            return worker.keeper, row
+    return None
 
 
-def stream_summaries(engine: Engine, rows: list[int]) -> list[Record]:
-    """Each stream's newest result, with its open alerts and its track record."""
-    state = engine.state
-    records = _newest_results(engine, rows)
-    return [
-        record
-        | {
-            "heard": timestamp(int(state.streams[row]["heard"])),
-            "states": list(record["belief"] or ()),
-            "open_alerts": [alert_record(alert) for alert in open_alerts(state, row)],
-            **track_record(state, row),
-        }
-        for row, record in zip(rows, records, strict=True)
-    ]
+def stream_summary(engine: Engine, row: int) -> Record:
+    """A stream's newest result, with its open alerts and its track record."""
+    # One step ahead only: further ones are simulated, which would keep the data path waiting.
+    state, [record] = (
+        engine.state,
+        result_records(engine.current(np.array([row]), look_ahead=False)),
+    )
+    return record | {
+        "heard": timestamp(int(state.streams[row]["heard"])),
+        "states": list(record["belief"] or ()),
+        "open_alerts": [alert_record(alert) for alert in open_alerts(state, row)],
+        **track_record(state, row),
+    }
 
 
 def open_alerts(state: State, row: int) -> list[Alert]:
@@ -76,11 +81,6 @@ def incidents(alerts: Iterable[Alert]) -> list[Record]:
             ended = {"seq": alert.seq, "ts": timestamp(alert.ts)}
             found[alert.id] |= {"status": "resolved", "ended": ended}
     return sorted(found.values(), key=_when, reverse=True)
-
-
-def _newest_results(engine: Engine, rows: list[int]) -> list[Record]:
-    """One step ahead only: further ones are simulated, which would keep the data path waiting."""
-    return result_records(engine.current(np.array(rows, dtype=np.int64), look_ahead=False))
 
 
 def _when(incident: Record) -> tuple[float, int]:

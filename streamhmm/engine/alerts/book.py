@@ -40,6 +40,9 @@ class AlertBook:
         return alert
 
     def resolve(self, stream: str, kind: str, seq: int, ts: int, why: str = "Over") -> Alert:
-        alert = self.open.pop((stream, kind))
-        message = f"{why}. It began: {alert.message}"
-        return structs.replace(alert, status="resolved", seq=seq, ts=ts, message=message)
+        return resolved(self.open.pop((stream, kind)), seq, ts, why)
+
+
+def resolved(alert: Alert, seq: int, ts: int, why: str) -> Alert:
+    message = f"{why}. It began: {alert.message}"
+    return structs.replace(alert, status="resolved", seq=seq, ts=ts, message=message)

@@ -13,8 +13,9 @@ const REST_FACTOR = 4; // a slow query is repeated less often, to spare the work
 const status = h("span.status", { role: "status" }, "Connecting");
 const pause = h("button", { onclick: togglePause }, "Pause");
 const [banner, problem] = [0, 1].map(() => h("p.banner", { role: "alert", hidden: true }));
+const share = h("p.share.muted", { hidden: true });
 const main = h("main", { tabindex: -1 });
-document.body.append(masthead(status, pause), banner, problem, main);
+document.body.append(masthead(status, pause), banner, problem, share, main);
 
 let view, opened, worker;
 let paused = false, loading = false, outdated = false, restUntil = 0;
@@ -77,6 +78,10 @@ function onWorker(summary) {
   worker = summary;
   if (worker.unready) showStatus("Not receiving", `The worker is up, but ${worker.unready}.`);
   else showStatus(paused ? "Paused" : "Live");
+  if (worker.partitions) {
+    const { held, of } = worker.partitions;
+    say(share, `This worker shows the streams of ${held.length} of the cluster's ${of} partitions.`);
+  }
   if (!view) navigate();
   else if (!paused && !loading && performance.now() > restUntil) refresh();
 }

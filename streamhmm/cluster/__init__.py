@@ -1,0 +1,1 @@
+"""Several workers sharing the partitions of a set of feeds, on NATS JetStream."""

@@ -1,0 +1,47 @@
+"""Each partition's usual metrics under a `partition` label, and those of the cluster."""
+
+from collections.abc import Iterable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamhmm.cluster.partition import Partition
+
+
+class ClusterMetrics(Collector):
+    def __init__(self, held: Iterable[Partition]) -> None:
+        self.connected, self.workers, self.unowned = False, 0, 0
+        self._held = held
+
+    def collect(self) -> Iterator[Metric]:
+        lag = GaugeMetricFamily(
+            "streamhmm_lag_messages", "Messages stored and not yet applied.", labels=["partition"]
+        )
+        lost = CounterMetricFamily(
+            "streamhmm_lost", "Messages that were dropped.", labels=["partition", "reason"]
+        )
+        connected = GaugeMetricFamily("streamhmm_connected", "1 while connected.", self.connected)
+        families: dict[str, Metric] = {family.name: family for family in (lag, lost, connected)}
+        for partition in self._held:
+            number = str(partition.number)
+            lag.add_metric([number], partition.lag)
+            for reason, count in partition.losses.items():
+                lost.add_metric([number, reason], count)
+            for own in (
+                partition.worker.registry.collect()
+                if partition.worker and partition.worker.started
+                else ()
+            ):
+                if own.name.startswith("streamhmm"):
+                    family = families.setdefault(
+                        own.name, Metric(own.name, own.documentation, own.type)
+                    )
+                    for sample in own.samples:
+                        family.add_sample(
+                            sample.name, sample.labels | {"partition": number}, sample.value
+                        )
+        yield from families.values()
+        yield GaugeMetricFamily("streamhmm_workers", "Workers in the cluster.", self.workers)
+        yield GaugeMetricFamily(
+            "streamhmm_unowned_partitions", "Partitions that no live worker holds.", self.unowned
+        )

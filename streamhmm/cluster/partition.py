@@ -1,0 +1,174 @@
+"""One partition for as long as this worker holds it: restore it, run it, save it, and let it go."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from streamhmm.cluster.layout import OUTPUTS, cluster_of
+from streamhmm.cluster.orphans import resolve_orphans
+from streamhmm.cluster.saving import Saver, restore
+from streamhmm.engine.feeds import Feed
+from streamhmm.service.config import Config
+from streamhmm.service.keeper import Keeper
+from streamhmm.service.logs import Throttle, log, subject
+from streamhmm.service.pipeline import now
+from streamhmm.service.refit_process import RefitProcess
+from streamhmm.service.worker import Worker
+from streamhmm.storage.database import StoreError
+from streamhmm.storage.journal import Receipts, Record
+from streamhmm.storage.store import Store
+from streamhmm.transport import mqtt
+from streamhmm.transport.jetstream.leases import Tenure
+from streamhmm.transport.jetstream.link import PartitionLink
+from streamhmm.transport.jetstream.reader import reading
+from streamhmm.transport.jetstream.servers import Servers
+from streamhmm.transport.protocol import BrokerError, Link, Message
+
+BEATS_PER_LEASE = 6
+LOSSES = {
+    "backlog_full": "the stream was full and had dropped %d messages; raise cluster.backlog",
+    "output_too_large": "left out %d outputs that are larger than the servers' max_payload",
+}
+
+
+class Partition:
+    """An ordinary worker on an ordinary store, with a link to the partition's stream."""
+
+    def __init__(
+        self,
+        config: Config,
+        feeds: list[Feed],
+        servers: Servers,
+        tenure: Tenure,
+        refit_process: RefitProcess,
+    ) -> None:
+        self.number, self.stop = tenure.partition, asyncio.Event()
+        self.worker: Worker | None = None  # while its store is open
+        self.losses = dict.fromkeys(LOSSES, 0)
+        self._cluster, self._feeds, self._refit_process = cluster_of(config), feeds, refit_process
+        self._servers, self._tenure = servers, tenure
+        broker = config.broker.model_copy(update={"client_id": self._cluster.named(self.number)})
+        directory = config.data_dir / f"partition-{self.number}"
+        self._config = config.model_copy(update={"broker": broker, "data_dir": directory})
+        self._beat = self._cluster.lease.total_seconds() / BEATS_PER_LEASE
+        self._newest = self._stream_bytes = 0  # the stream's last sequence, and its size
+        self._inherited: int | None = None  # its last sequence when we first read it
+        self._loss_log = Throttle(2, 0.1)
+
+    @property
+    def lag(self) -> int:
+        """Messages that are stored and not yet applied."""
+        return max(self._newest - self._position, 0)
+
+    @property
+    def _position(self) -> int:
+        worker = self.worker
+        return (
+            worker.keeper.ledger.sequence if worker and worker.started else self._tenure.lease.saved
+        )
+
+    async def run(self) -> None:
+        """Until `stop` is set or the lease is lost."""
+        subject.set(f"Partition {self.number}: ")
+        renewing = asyncio.create_task(self._renew())
+        try:
+            await restore(self._servers, self._tenure, self._config.data_dir, self.stop)
+            if not self.stop.is_set():
+                with Store(self._config.data_dir, own=True) as store:
+                    await self._serve(store)
+        finally:
+            self.worker = None
+            renewing.cancel()
+            with suppress(BrokerError):  # then it runs out by itself
+                await self._tenure.write(owner="")
+
+    def discard_store(self) -> None:
+        if self._tenure.lease.checkpoint:
+            shutil.rmtree(self._config.data_dir, ignore_errors=True)
+
+    async def _serve(self, store: Store) -> None:
+        self.worker = worker = Worker(
+            self._config, self._feeds, store, self.stop, self._connect, self._refit_process
+        )
+        self._saver = Saver(self._servers, self._tenure, worker, self._cluster.upload_every)
+        running = asyncio.create_task(worker.run())
+        try:
+            writable_at = time.monotonic()
+            while not (await asyncio.wait([running], timeout=self._beat))[0]:
+                if not worker.store_trouble:
+                    writable_at = time.monotonic()
+                elif time.monotonic() - writable_at > BEATS_PER_LEASE * self._beat:
+                    raise StoreError(f"leaving, so that others take over: {worker.store_trouble}")
+                if not worker.unready:
+                    await self._look_after(worker.keeper)
+        finally:
+            self.stop.set()
+            await running
+        if self._inherited is not None and not self._tenure.lost.is_set():
+            with suppress(BrokerError):  # the stream has everything; this only shortens the replay
+                await self._saver.save()
+
+    async def _look_after(self, keeper: Keeper) -> None:
+        try:
+            if self._position >= (self._inherited or 0) and not self._saver.alerts_settled:
+                await resolve_orphans(self._servers, self._tenure, keeper)
+                self._saver.alerts_settled = True
+            if self._saver.is_due(crowded=self._stream_bytes > self._cluster.backlog / 4):
+                await self._saver.save()
+        except BrokerError as error:
+            log.warning("Cannot upload a checkpoint: %s; trying again", error)
+
+    async def _renew(self) -> None:
+        while not self._tenure.lost.is_set():
+            await asyncio.sleep(self._beat)
+            # If these keep failing, the link says so.
+            await asyncio.gather(self._tenure.write(), self._look(), return_exceptions=True)
+        log.warning("Another worker has taken it over")
+        self.stop.set()
+
+    async def _look(self) -> None:
+        async with self._servers.jetstream() as jetstream:
+            state = (await jetstream.stream_info(self._cluster.input(self.number))).state
+        self._newest, self._stream_bytes = state.last_seq, state.bytes
+
+    @asynccontextmanager
+    async def _connect(self, will: Message) -> AsyncIterator[Link]:
+        cluster, tenure = self._cluster, self._tenure
+        tenure.check()
+        await self._look()
+        if not tenure.lease.checkpoint or self._newest < tenure.lease.saved:
+            await self._begin_with_a_new_stream()
+        if self._newest < self._position:
+            raise BrokerError(f"its stream ends at {self._newest}, short of {self._position}")
+        self._inherited = self._newest if self._inherited is None else self._inherited
+        stores = {
+            self._config.output.topic(kind, ""): cluster.subject(stream, self.number)
+            for kind, stream in OUTPUTS.items()
+        }
+        async with AsyncExitStack() as stack:
+            outlet, broker = None, self._config.broker
+            if cluster.publish_via == "mqtt":
+                outlet = await stack.enter_async_context(
+                    mqtt.connect(broker, broker.client_id, will)
+                )
+            reader = await stack.enter_async_context(
+                reading(self._servers, cluster.input(self.number), self._position)
+            )
+            yield PartitionLink(reader, tenure, stores, outlet, self._note_loss)
+
+    async def _begin_with_a_new_stream(self) -> None:
+        """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""
+        assert self.worker
+        keeper, self._tenure.published = self.worker.keeper, 0
+        if keeper.engine.state.rows:
+            log.warning("Its stream is new, so reading starts again at the stream's beginning")
+        keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
+        keeper.apply(record)
+        await self._saver.save()
+
+    def _note_loss(self, cause: str, count: int) -> None:
+        self.losses[cause] += count
+        if self._loss_log.allows():
+            log.error(LOSSES[cause], count)

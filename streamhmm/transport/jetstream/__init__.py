@@ -1,0 +1,1 @@
+"""NATS JetStream: partitions as links, and the leases and checkpoints that let them move."""

@@ -1,0 +1,51 @@
+"""A partition's checkpoints in its object store. The lease says which one counts."""
+
+import asyncio
+import secrets
+from pathlib import Path
+
+from streamhmm.transport.jetstream.leases import Tenure
+from streamhmm.transport.jetstream.servers import Servers
+from streamhmm.transport.protocol import BrokerError
+
+STALL_SECONDS = 3
+
+
+def bucket_of(servers: Servers, partition: int) -> str:
+    return servers.settings.named("checkpoints", partition)
+
+
+async def upload(servers: Servers, tenure: Tenure, file: Path, saved: int, alerts: int) -> None:
+    """Make a file the checkpoint, and then drop what it makes needless.
+
+    Only what is older than this upload is dropped, so that even a worker which is paused halfway,
+    and wakes after a takeover, takes nothing that its successor needs.
+    """
+    bucket, name = bucket_of(servers, tenure.partition), secrets.token_hex(8)
+    async with servers.jetstream() as jetstream:
+        older = (await jetstream.stream_info(f"OBJ_{bucket}")).state.last_seq
+        tenure.check()
+        with file.open("rb") as data:
+            await (await jetstream.object_store(bucket)).put(name, data)
+        await tenure.write(checkpoint=name, saved=saved, alerts=alerts)
+        for stream, last in (
+            (f"OBJ_{bucket}", older),
+            (servers.settings.input(tenure.partition), saved),
+        ):
+            if last:  # a purge up to 1 would take everything
+                await jetstream.purge_stream(stream, seq=last + 1)
+
+
+async def download(servers: Servers, tenure: Tenure, file: Path) -> None:
+    """The client would wait for ever on a server that dies halfway, so watch the file grow."""
+    async with servers.jetstream() as jetstream:
+        store = await jetstream.object_store(bucket_of(servers, tenure.partition))
+        with file.open("wb") as data:
+            getting, size = asyncio.create_task(store.get(tenure.lease.checkpoint, data)), 0
+            try:
+                while not (await asyncio.wait([getting], timeout=STALL_SECONDS))[0]:
+                    if size == (size := data.tell()):
+                        raise BrokerError("the checkpoint's download has stalled")
+                getting.result()
+            finally:
+                getting.cancel()

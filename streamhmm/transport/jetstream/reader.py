@@ -1,0 +1,130 @@
+"""Reading a stream in order from a given place.
+
+The caller keeps the place, so the consumer is a throwaway, and nothing is acknowledged.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+
+from streamhmm.transport.inbox import BATCH_BYTES, BATCH_MESSAGES
+from streamhmm.transport.jetstream.servers import REQUEST_SECONDS, Servers, explained
+from streamhmm.transport.jetstream.subjects import topic_of
+from streamhmm.transport.protocol import BrokerError, Delivery
+
+PULL_SECONDS = 1
+_PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Completed")
+
+
+@asynccontextmanager
+async def reading(
+    servers: Servers, stream: str, after: int, subject: str | None = None
+) -> AsyncIterator["Reader"]:
+    config = ConsumerConfig(
+        deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
+        opt_start_seq=after + 1,
+        filter_subject=subject,
+        ack_policy=AckPolicy.NONE,
+        mem_storage=True,
+        num_replicas=1,
+        inactive_threshold=30,
+    )
+    client = await servers.client()
+    with explained():
+        consumer = await client.jetstream(timeout=REQUEST_SECONDS).add_consumer(stream, config)
+        reader = Reader(client, f"{stream}.{consumer.name}", after, consumer.num_pending or 0)
+        subscription = await client.subscribe(reader.inbox, cb=reader.take)
+    try:
+        yield reader
+    finally:
+        with suppress(BrokerError), explained():
+            await subscription.unsubscribe()
+            await client.publish(f"$JS.API.CONSUMER.DELETE.{stream}.{consumer.name}")
+
+
+async def stored(
+    servers: Servers, stream: str, after: int, subject: str | None = None
+) -> AsyncIterator[Delivery]:
+    """What the stream holds now."""
+    async with reading(servers, stream, after, subject) as reader:
+        while reader.behind:
+            for delivery in await reader.receive(PULL_SECONDS):
+                yield delivery
+
+
+class Reader:
+    """One pull is kept open, which the server answers as messages come. The client's own `fetch`
+    would ask afresh for each batch, and cannot tell a quiet stream from a lost consumer."""
+
+    def __init__(self, client: Client, consumer: str, after: int, pending: int) -> None:
+        self.client, self.inbox, self.after = client, client.new_inbox(), after
+        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{consumer}"
+        most_bytes = BATCH_BYTES + client.max_payload  # or a large message would never come
+        pull = {"batch": BATCH_MESSAGES, "max_bytes": most_bytes, "expires": PULL_SECONDS * 10**9}
+        self._pull = json.dumps(pull).encode()
+        self._waiting: list[Delivery] = []
+        self._changed = asyncio.Event()
+        self._wanted = self._count = 0  # of this pull's messages; of all that came
+        self._pending, self._heard = pending, 0.0
+        self._failure: str | None = None
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._pending or self._waiting)
+
+    async def receive(self, timeout: float) -> list[Delivery]:
+        """A subject's first three tokens are the cluster's own, and the rest is the topic."""
+        await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
+        if not self._waiting:
+            await self._ask()
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._changed.wait()
+            if self._wanted and time.monotonic() - self._heard > PULL_SECONDS + REQUEST_SECONDS:
+                self._failure = "its consumer does not answer"
+        batch, self._waiting = self._waiting, []
+        if not self._failure:
+            with suppress(BrokerError):  # it comes again at the next call, with nothing to lose
+                await self._ask()
+        return batch
+
+    async def take(self, message: Msg) -> None:
+        if not message.reply:
+            self._end_pull((message.headers or {}).get("Description", "it has no consumer"))
+        elif not self._failure:
+            # $JS.ACK.[domain.account.]stream.consumer.tries.sequence.count.time.pending[.token]
+            fields = message.reply.split(".")
+            sequence, count, nanos, pending = fields[5:] if len(fields) == 9 else fields[7:11]
+            self._count, self._wanted = self._count + 1, self._wanted - 1
+            if int(count) != self._count:
+                self._failure = "a message was lost on the way"
+            elif int(sequence) > self.after:  # a replica that is behind starts at its own end
+                topic = topic_of("".join(message.subject.split(".", 3)[3:]))
+                self._waiting.append(
+                    Delivery(topic, message.data, 0, False, False, int(sequence), int(nanos[:-3]))
+                )
+            self._pending = int(pending)
+        self._heard = time.monotonic()
+        self._changed.set()
+
+    def _end_pull(self, cause: str) -> None:
+        self._wanted = 0
+        if cause not in _PULL_ENDED:
+            self._failure = cause.lower()
+        elif cause == "Request Timeout":
+            self._pending = 0
+
+    async def _ask(self) -> None:
+        if self._failure or not self.client.is_connected:
+            raise BrokerError(f"cannot read the stream: {self._failure or 'NATS disconnected'}")
+        if self._wanted <= 0:
+            self._wanted, self._heard = BATCH_MESSAGES, time.monotonic()
+            with explained():
+                await self.client.publish(self._next, self._pull, self.inbox)
