@@ -11,7 +11,7 @@ RUN useradd --uid 10001 --create-home streamhmm \
 
 COPY pyproject.toml README.md /src/
 COPY streamhmm /src/streamhmm
-RUN pip install --no-cache-dir /src && rm -r /src
+RUN pip install --no-cache-dir "/src[nats]" && rm -r /src
 COPY config /config
 
 USER streamhmm

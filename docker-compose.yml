@@ -1,5 +1,26 @@
 # A broker, the worker, simulated feeds, Prometheus and Grafana:  docker compose up --build
-# Nothing here has a password, so every port is published on loopback only.
+# Three NATS servers and two workers instead:  docker compose --profile cluster up --build cluster-feed
+# Nothing here has a secret password, so every port is published on loopback only.
+
+x-cluster-client: &cluster-client
+  profiles: [cluster]
+  build: .
+  init: true
+  environment:
+    STREAMHMM_CLUSTER__SERVERS: nats1,nats2,nats3
+    STREAMHMM_CLUSTER__USERNAME: worker
+    STREAMHMM_CLUSTER__PASSWORD: not-a-secret
+    STREAMHMM_BROKER__URL: mqtt://device:device@nats1
+    STREAMHMM_HTTP_OPEN: "true"
+
+x-nats: &nats
+  profiles: [cluster]
+  image: nats:2.9
+  working_dir: /data
+  depends_on:
+    cluster-config:
+      condition: service_completed_successfully
+  restart: unless-stopped
 
 services:
   mosquitto:
@@ -83,7 +104,60 @@ services:
       - prometheus
     restart: unless-stopped
 
+  cluster-config:
+    <<: *cluster-client
+    command: [cluster, init, /config/cluster.yaml, --offline, -o, /data]
+    volumes: ["nats-config:/data"]
+
+  nats1:
+    <<: *nats
+    command: [-c, /config/streamhmm-1.conf]
+    volumes: ["nats-config:/config:ro", "nats1-data:/data"]
+    ports:
+      - 127.0.0.1:1884:1883
+
+  nats2:
+    <<: *nats
+    command: [-c, /config/streamhmm-2.conf]
+    volumes: ["nats-config:/config:ro", "nats2-data:/data"]
+
+  nats3:
+    <<: *nats
+    command: [-c, /config/streamhmm-3.conf]
+    volumes: ["nats-config:/config:ro", "nats3-data:/data"]
+
+  cluster-init:
+    <<: *cluster-client
+    command: [cluster, init, /config/cluster.yaml, -o, /tmp]
+    depends_on: [nats1, nats2, nats3]
+
+  # No volume: a partition's state is in JetStream. Add workers with --scale cluster-worker=3.
+  cluster-worker:
+    <<: *cluster-client
+    command: [run, /config/cluster.yaml]
+    deploy:
+      replicas: 2
+    ports:
+      - 127.0.0.1::9464
+    depends_on:
+      cluster-init:
+        condition: service_completed_successfully
+    stop_grace_period: 1m
+    restart: unless-stopped
+
+  cluster-feed:
+    <<: *cluster-client
+    command: [simulate]
+    healthcheck:
+      disable: true
+    depends_on: [cluster-worker]
+    restart: unless-stopped
+
 volumes:
+  nats-config:
+  nats1-data:
+  nats2-data:
+  nats3-data:
   mosquitto-data:
   worker-data:
   prometheus-data:

@@ -23,3 +23,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The worker is dropping QoS 0 messages
+      - alert: PartitionUnowned
+        expr: max(streamhmm_unowned_partitions) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running some of the cluster's partitions
+      - alert: MessagesLost
+        expr: increase(streamhmm_lost_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Partition {{ $labels.partition }} has lost messages: {{ $labels.reason }}"

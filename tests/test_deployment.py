@@ -42,9 +42,11 @@ def test_compose_accepts_the_file():
     if not shutil.which("docker-compose"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("docker-compose is not installed")
     services = subprocess.check_output(
-        ["docker-compose", "config", "--services"], cwd=ROOT, text=True
+        ["docker-compose", "--profile", "cluster", "config", "--services"], cwd=ROOT, text=True
     )
-    assert {"mosquitto", "worker", "simulated-feed", "prometheus"} <= set(services.split())
+    assert {"mosquitto", "worker", "simulated-feed", "prometheus", "cluster-worker"} <= set(
+        services.split()
+    )
 
 
 def test_the_compose_services_work_together_when_run_natively(broker, tmp_path):

@@ -1,7 +1,6 @@
 """A worker process in a cluster: it holds its share of the partitions, and runs each."""
 
 import asyncio
-import random
 import re
 import secrets
 import socket
@@ -12,7 +11,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 
 from streamhmm.cluster import layout
 from streamhmm.cluster.metrics import ClusterMetrics
-from streamhmm.cluster.partition import BEATS_PER_LEASE, Partition
+from streamhmm.cluster.partition import BEATS_PER_LEASE, Partition, directory_of
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.warm_up import warm_up
 from streamhmm.service.config import Config
@@ -25,7 +24,7 @@ from streamhmm.transport.jetstream.leases import Seen, Tenure
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal
 
-SHUNNED_SECONDS = 60  # for which a partition that could not be run is left alone
+SHUNNED_LEASES = 3  # for which a partition that could not be run is left alone
 
 
 def share_of(worker: str, workers: list[str], partitions: int) -> int:
@@ -125,7 +124,8 @@ class Node:
         for partition in self._kept[share:]:
             log.info("Handing over partition %d", partition.number)
             partition.stop.set()
-        for number in random.sample(list(free), len(free)):
+        # First those that have a store here, in case the servers have lost their checkpoints.
+        for number in sorted(free, key=lambda n: not directory_of(self.config, n).exists()):
             if len(self._kept) < share and time.monotonic() >= self._shunned.get(number, 0):
                 await self._claim(number, free[number])
 
@@ -169,4 +169,6 @@ class Node:
             else:
                 trace = None if isinstance(error, DamagedStore) else error
                 log.error("Cannot run partition %d: %s", partition.number, error, exc_info=trace)
-                self._shunned[partition.number] = time.monotonic() + SHUNNED_SECONDS
+                self._shunned[partition.number] = (
+                    time.monotonic() + SHUNNED_LEASES * self._lease_seconds
+                )

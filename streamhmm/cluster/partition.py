@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 
 from streamhmm.cluster.layout import OUTPUTS, cluster_of
 from streamhmm.cluster.orphans import resolve_orphans
@@ -33,6 +34,10 @@ LOSSES = {
 }
 
 
+def directory_of(config: Config, partition: int) -> Path:
+    return config.data_dir / f"partition-{partition}"
+
+
 class Partition:
     """An ordinary worker on an ordinary store, with a link to the partition's stream."""
 
@@ -50,7 +55,7 @@ class Partition:
         self._cluster, self._feeds, self._refit_process = cluster_of(config), feeds, refit_process
         self._servers, self._tenure = servers, tenure
         broker = config.broker.model_copy(update={"client_id": self._cluster.named(self.number)})
-        directory = config.data_dir / f"partition-{self.number}"
+        directory = directory_of(config, self.number)
         self._config = config.model_copy(update={"broker": broker, "data_dir": directory})
         self._beat = self._cluster.lease.total_seconds() / BEATS_PER_LEASE
         self._newest = self._stream_bytes = 0  # the stream's last sequence, and its size
@@ -101,7 +106,7 @@ class Partition:
                     writable_at = time.monotonic()
                 elif time.monotonic() - writable_at > BEATS_PER_LEASE * self._beat:
                     raise StoreError(f"leaving, so that others take over: {worker.store_trouble}")
-                if not worker.unready:
+                if not worker.unready and not self._tenure.lost.is_set():
                     await self._look_after(worker.keeper)
         finally:
             self.stop.set()

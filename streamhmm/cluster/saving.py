@@ -101,6 +101,7 @@ def _unpack(scratch: Path, directory: Path) -> None:
         with ZipFile(scratch / "store.zip") as packed:
             packed.extractall(scratch / "store", (JOURNAL, STATE))
     except (BadZipFile, KeyError, zlib.error) as error:
-        raise DamagedStore(Path(f"the checkpoint of {directory.name}"), error) from None
+        advice = "delete the partition's key from the leases bucket to start without it"
+        raise DamagedStore(f"the checkpoint of {directory.name}", error, advice) from None
     shutil.rmtree(directory, ignore_errors=True)
     (scratch / "store").rename(directory)

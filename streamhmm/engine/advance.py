@@ -19,7 +19,7 @@ from streamhmm.engine.tables import (
     Row,
     Table,
 )
-from streamhmm.hmm.compiled import Floats, Ints, copy, inner, kernel
+from streamhmm.hmm.compiled import Floats, Ints, copy, inlined, inner, kernel
 from streamhmm.hmm.packed import STATES, state_parts
 from streamhmm.hmm.predictive import next_belief, summarise
 
@@ -142,7 +142,7 @@ def _status(stream: Row, feed: Row, values: Floats, steps: int, revises: bool) -
     return REVISED if revises else MISSING
 
 
-@inner
+@inlined
 def _report(predictor: Floats, state: Floats, levels: Floats, out: Floats, work: Floats) -> int:
     """Write the belief, the next belief and the forecast, and return the likeliest state."""
     _, regime, dynamics = predictor_parts(predictor)

@@ -20,7 +20,7 @@ from streamhmm.engine.predictor import DYNAMICS_LEADS, predictor_parts, stream_p
 from streamhmm.engine.schedule import hurry
 from streamhmm.engine.tables import IMPOSSIBLE, Row
 from streamhmm.engine.tracking import expected_range, expected_value, track
-from streamhmm.hmm.compiled import Floats, copy, inner
+from streamhmm.hmm.compiled import Floats, copy, inlined, inner
 from streamhmm.hmm.emissions.categorical import UNKNOWN
 from streamhmm.hmm.live import load, observe, transit
 from streamhmm.hmm.packed import STATES, WORK_ROWS, state_parts
@@ -32,7 +32,7 @@ MISSES_TO_HURRY = 0.4
 READING, PREDICTED, ERRORS, ALL_WORK_ROWS = range(2 * WORK_ROWS, 2 * WORK_ROWS + 4)
 
 
-@inner
+@inlined
 def follow(
     stream: Row,
     feed: Row,
@@ -111,7 +111,7 @@ def follow(
             expected_range(incident, model, weights, work[leads * WORK_ROWS :])
 
 
-@inner
+@inlined
 def hold(predictor: Floats, state: Floats, steps: int, last: Floats, work: Floats) -> int:
     """Count the last value again at each step before the next one. Returns the steps left."""
     keys, regime, dynamics = predictor_parts(predictor)

@@ -1,7 +1,7 @@
 """Keeping score of a stream's forecasts, from the prediction that `judge` left in `work`."""
 
 from streamhmm.engine.tables import Row
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.compiled import Floats, inlined, inner
 from streamhmm.hmm.distributions import mean
 from streamhmm.hmm.emissions.categorical import symbol_probability
 from streamhmm.hmm.mixture import mixture_quantile
@@ -61,7 +61,7 @@ def expected_value(model: Floats, belief: Floats, feature: int, work: Floats) ->
     return total
 
 
-@inner
+@inlined
 def expected_range(incident: Row, model: Floats, belief: Floats, work: Floats) -> None:
     """The 90% interval of the feature at fault."""
     kind, first = int(model[DISTRIBUTION]), incident.feature * len(belief)

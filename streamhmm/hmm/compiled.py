@@ -44,7 +44,10 @@ def inner(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Like `inner`, but merged into its caller before either is optimised, so that a loop whose
-    length is known there can unroll into registers."""
+    length is known there can unroll into registers.
+
+    It also suits a large function with one caller, which would otherwise be optimised twice.
+    """
     return _without_wrappers(function, allocates=False, inline="always")
 
 

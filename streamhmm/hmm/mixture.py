@@ -2,7 +2,7 @@
 
 import math
 
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.compiled import Floats, inlined, inner
 from streamhmm.hmm.distributions import (
     NORMAL,
     POISSON,
@@ -40,7 +40,7 @@ def mixture_quantile(
     return unroot(x) if kind == ROOT_STUDENT else x
 
 
-@inner
+@inlined
 def _continuous_quantile(
     kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
 ) -> float:
@@ -102,7 +102,7 @@ def _first_guess(
     )
 
 
-@inner
+@inlined
 def _count_quantile(
     kind: int, weights: Floats, means: Floats, sizes: Floats, level: float
 ) -> float:

@@ -2,7 +2,7 @@
 
 import math
 
-from streamhmm.hmm.compiled import Floats, copy, inner, kernel
+from streamhmm.hmm.compiled import Floats, copy, inlined, inner, kernel
 from streamhmm.hmm.distributions import NORMAL, lower_tail, mean, tails
 from streamhmm.hmm.emissions.categorical import symbol_probability
 from streamhmm.hmm.emissions.families import locate
@@ -64,7 +64,7 @@ def summarise(
             )
 
 
-@inner
+@inlined
 def judge(model: Floats, state: Floats, work: Floats) -> tuple[float, float, int]:
     """The work row's p-value under the predicted belief, its surprise, and its oddest feature.
 

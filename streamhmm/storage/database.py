@@ -17,8 +17,8 @@ class StoreError(OSError):
 
 
 class DamagedStore(StoreError):
-    def __init__(self, path: Path, cause: object) -> None:
-        advice = "restore a backup, or move the data directory away to start afresh"
+    def __init__(self, path: Path | str, cause: object, advice: str = "") -> None:
+        advice = advice or "restore a backup, or move the data directory away to start afresh"
         super().__init__(f"{path} is damaged ({cause}); {advice}")
 
 

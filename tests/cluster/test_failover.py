@@ -15,6 +15,7 @@ from tests.workers import command, records, wait_until
 
 PARTITIONS = 6
 STREAMS = [f"ward/{n}" for n in range(24)]
+TIMED = [f"ward/timed-{n}" for n in range(6)]
 TANKS = [f"tank/{n}" for n in range(6)]
 FITTED_ONCE = {"topic": "tank/+", "refit": {"every": 60}}
 
@@ -30,16 +31,28 @@ class Devices:
         """At QoS 1 the servers take only a hundred or so a second from one connection."""
         messages = []
         for _ in range(steps):
-            for stream, values in self.sent.items():
-                values.append(500 if len(values) % 211 == 150 else next(self._counts))
+            for stream in STREAMS:
+                (values := self.sent[stream]).append(
+                    500 if len(values) % 211 == 150 else next(self._counts)
+                )
                 messages.append((stream, str(values[-1])))
         publish(self.cluster.url, messages, qos)
 
+    def send_again_with_more(self):
+        """Timed readings, each message with the earlier ones too, so that a lost one is no loss."""
+        messages = []
+        for stream in TIMED:
+            (values := self.sent.setdefault(stream, [])).append(next(self._counts))
+            timed = [{"ts": 1_700_000_000 + i, "value": x} for i, x in enumerate(values)]
+            messages.append((stream, json.dumps(timed)))
+        with suppress(ConnectionError):
+            publish(self.cluster.url, messages, qos=0)
+
     @contextmanager
-    def sending(self):
+    def repeating(self, action):
         def keep_on():
             while not done.wait(0.2):
-                self.send(1, qos=1)
+                action()
 
         done = threading.Event()
         (thread := threading.Thread(target=keep_on)).start()
@@ -95,7 +108,7 @@ def test_a_cluster_loses_nothing_and_repeats_nothing(new_cluster, tmp_path):
     assert set(models(first)) & set(TANKS)
 
     devices.send(100)
-    with devices.sending():
+    with devices.repeating(lambda: devices.send(1, qos=1)):
         first.kill()
         killed = time.monotonic()
         wait_for_even_shares(second)
@@ -113,13 +126,15 @@ def test_a_cluster_loses_nothing_and_repeats_nothing(new_cluster, tmp_path):
         assert len({row["owner"] for row in cluster.status()} - set(before.values())) == 1
     devices.wait_until_applied(first, second, third)
 
-    # The MQTT listener drops what comes while a stream has no leader, so nothing is sent then.
     with first.paused(), second.paused(), third.paused():
         devices.send(100)
         cluster.wait_for(lambda row: row["copies"] == 3)
         wait_until(lambda: sum(row["lag"] for row in cluster.status()) >= 100 * len(STREAMS))
         cluster.servers[2].kill()
-    wait_until(lambda: takes_messages(cluster))
+    # The servers drop what comes while a stream has no leader, so bare counts would be lost now.
+    with devices.repeating(devices.send_again_with_more):
+        wait_until(lambda: takes_messages(cluster))
+    devices.send_again_with_more()
     devices.send(50)
     devices.wait_until_applied(first, second, third)
     third.stop()
@@ -130,7 +145,7 @@ def test_a_cluster_loses_nothing_and_repeats_nothing(new_cluster, tmp_path):
     (file := tmp_path / "sent.csv").write_text("\n".join(["stream,value", *rows]))
     lines = command("filter", file, "--model", WARDS["model"], "--stream", "stream").splitlines()
     expected = {(one["stream"], one["seq"]): one for one in map(json.loads, lines)}
-    finals = [result for name, result in newest(first, second).items() if name in STREAMS]
+    finals = [result for name, result in newest(first, second).items() if name in devices.sent]
     for result in finals + records(results.messages):
         assert result["belief"] == pytest.approx(
             expected[result["stream"], result["seq"]]["belief"]
@@ -140,6 +155,8 @@ def test_a_cluster_loses_nothing_and_repeats_nothing(new_cluster, tmp_path):
     alerts = {
         (alert["stream"], alert["seq"])
         for alert in cluster.kept()
-        if alert["status"] == "firing" and alert["kind"] != "silence" and alert["stream"] in STREAMS
+        if alert["status"] == "firing"
+        and alert["kind"] != "silence"
+        and alert["stream"] not in TANKS
     }
     assert alerts == {key for key, one in expected.items() if one["alert"]} != set()

@@ -6,11 +6,12 @@ import subprocess
 import time
 from datetime import datetime
 
+import psutil
 import pytest
 
 from streamhmm.transport.jetstream import checkpoints, leases
 from streamhmm.transport.protocol import BrokerError
-from tests.brokers import Listener, publish
+from tests.brokers import PATIENCE, Listener, publish
 from tests.clusters import api, held, newest
 from tests.service.feeds import WARDS, WEATHER, assert_filtered
 from tests.workers import STREAMHMM, command, records, wait_until
@@ -141,10 +142,16 @@ def test_a_damaged_checkpoint_stops_only_its_own_partition(new_cluster, tmp_path
         await checkpoints.upload(servers, tenure, tmp_path / "junk", 0, 0)
         await tenure.write(owner="")
 
+    async def forget(servers):
+        async with servers.bucket(leases.LEASES) as bucket:
+            await bucket.delete("0")
+
     (cluster := new_cluster(WARDS, cluster=QUICK).create()).ask(damage)
     (worker := cluster.new_worker().launch()).wait_for_log("checkpoint of partition-0 is damaged")
     worker.wait_until(lambda: held(worker) == [1])
     worker.wait_for_metric("unowned_partitions")
+    cluster.ask(forget)
+    worker.wait_until(lambda: held(worker) == [0, 1])
 
 
 def test_a_worker_outlasts_its_server_and_reseeds_one_that_lost_everything(new_cluster):
@@ -187,3 +194,13 @@ def test_a_nats_publisher_is_told_that_its_reading_is_stored(new_cluster):
             return await asyncio.gather(*(jetstream.publish("ward.a", b"5") for _ in range(2)))
 
     assert [receipt.seq for receipt in new_cluster(WARDS).create().ask(send)] == [1, 2]
+
+
+def test_a_worker_whose_disk_is_full_leaves_its_partitions_to_another(new_cluster):
+    cluster = new_cluster(WARDS, cluster=QUICK | {"partitions": 1}).create()
+    first, second = cluster.new_worker().start(), cluster.new_worker()
+    psutil.Process(first.process.pid).rlimit(psutil.RLIMIT_FSIZE, (4096, psutil.RLIM_INFINITY))
+    publish(cluster.url, [("ward/a", "5")] * 3)
+    assert first.process.wait(PATIENCE) == 1
+    assert "journal.db" in first.log.splitlines()[-1] and "Traceback" not in first.log
+    assert_filtered(wait_for_seq(second.launch(), "ward/a", 3), [5] * 3)

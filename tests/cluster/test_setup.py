@@ -1,23 +1,29 @@
 """Configuring a cluster and its servers."""
 
 import asyncio
+import os
 import shutil
 import signal
 import subprocess
+import zlib
 
+import msgspec
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamhmm.cluster.layout import Layout
 from streamhmm.cluster.node import share_of
 from streamhmm.cluster.server_config import server_configs
 from streamhmm.service.config import load_config
 from streamhmm.transport import mqtt, topics
 from streamhmm.transport.jetstream import subjects
+from streamhmm.transport.jetstream.leases import Lease
 from streamhmm.transport.protocol import BrokerRefusal, Message
 from tests.brokers import free_port
-from tests.clusters import newest
+from tests.clusters import NATS, newest
+from tests.models import ROOT
 from tests.service.feeds import WARDS
 from tests.workers import STREAMHMM, command
 
@@ -143,3 +149,29 @@ def test_a_server_that_is_down_is_named_or_passed_over(new_cluster):
     assert all(len(cluster.status()) == 2 for _ in range(10))
     cluster.document["cluster"]["servers"] = [down]
     assert f"{down} failed" in refusal("cluster", "status", cluster.file)
+
+
+def test_what_a_running_cluster_relies_on_stays_as_it_is(load):
+    """A change here would move streams away from their state, or strand their checkpoints."""
+    [text] = server_configs(load(feeds=[{"topic": "a/+/b/+"}, {"topic": "c/d"}])).values()
+    keyed = "{{partition(8,1,2)}}.a.{{wildcard(1)}}.b.{{wildcard(2)}}"
+    assert f'"a.*.b.*": "$streamhmm.in.{keyed}"' in text
+    assert f'"c.d": "$streamhmm.in.{zlib.crc32(b"c.d") % 8}.c.d"' in text
+    assert subjects.patterns(["a/#"])[-1] == "a" + "/+" * 13 + "/#"
+    lease = b'{"owner":"a","seconds":6.0,"checkpoint":"b","saved":1,"alerts":2,"published":3}'
+    assert msgspec.json.decode(lease, type=Lease) == Lease("a", 6, "b", 1, 2, 3)
+    layout = b'{"partitions":8,"patterns":["a/+"],"format":1}'
+    assert msgspec.json.decode(layout, type=Layout) == Layout.of(load())
+
+
+def test_the_compose_profile_gives_each_server_a_valid_file(new_cluster, tmp_path):
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    local = {"/config/cluster.yaml": ROOT / "config/cluster.yaml", "/data": tmp_path}
+    writer = services["cluster-config"]
+    words = [local.get(word, word) for word in writer["command"]]
+    subprocess.run([*STREAMHMM, *words], env=os.environ | writer["environment"], check=True)
+    for name in ("nats1", "nats2", "nats3"):
+        file = tmp_path / services[name]["command"][-1].removeprefix("/config/")
+        assert f'listen: "{name}:4222"' in file.read_text()
+        assert file.stat().st_mode & 0o077 == 0
+        subprocess.run([NATS, "-t", "-c", file], check=True)

@@ -16,7 +16,7 @@ from streamhmm.engine.alerts.extremes import (
 )
 from streamhmm.engine.alerts.flatline import FLATLINE_SIZE, RUN, SHORTEST, flatness
 from streamhmm.engine.tables import Row
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.compiled import Floats, inlined, inner
 
 KINDS = ("outlier", "unusual", "flatline", "silence")
 OUTLIER, UNUSUAL, FLATLINE, SILENCE = (1 << bit for bit in range(len(KINDS)))
@@ -77,7 +77,7 @@ def _excused(memory: Floats) -> float:
     return float(3 + 3e-4 * memory[SIGNALS + COUNT])
 
 
-@inner
+@inlined
 def unusual_ratio(
     memory: Floats,
     incident: Row,

@@ -71,10 +71,11 @@ class Tenure:
 
 async def read_lease(servers: Servers, partition: int) -> Seen:
     async with servers.bucket(LEASES) as bucket:
-        with suppress(KeyNotFoundError):
+        try:
             entry = await bucket.get(str(partition))
-            return Seen(msgspec.json.decode(entry.value or b"{}", type=Lease), entry.revision or 0)
-    return Seen(Lease(), 0)
+        except KeyNotFoundError as error:  # a deleted key still has a revision
+            return Seen(Lease(), error.entry.revision if error.entry else 0)
+    return Seen(msgspec.json.decode(entry.value or b"{}", type=Lease), entry.revision or 0)
 
 
 async def announce(servers: Servers, worker: str, url: str) -> None:

@@ -6,22 +6,19 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Self
 
+from nats.aio.client import Client
+from nats.errors import Error as NatsError
+from nats.errors import NoServersError
+from nats.js import JetStreamContext
+from nats.js.errors import APIError, BucketNotFoundError
+from nats.js.kv import KeyValue
+
 from streamhmm.transport.dial import explain
 from streamhmm.transport.jetstream.settings import NatsSettings
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal
 
-try:
-    from nats.aio.client import Client
-    from nats.errors import Error as NatsError
-    from nats.errors import NoServersError
-    from nats.js import JetStreamContext
-    from nats.js.errors import APIError, BucketNotFoundError
-    from nats.js.kv import KeyValue
-except ImportError:
-    raise ValueError('a cluster needs the NATS client: pip install "streamhmm[nats]"') from None
-
 REQUEST_SECONDS = 2  # short, since a request to a server that has died is never answered
-_NO_SUCH_STREAM = 10059
+_NO_SUCH_STREAM, _NO_ROOM = 10059, 10047
 
 
 class NotSetUp(BrokerRefusal):
@@ -110,6 +107,8 @@ def explained() -> Iterator[None]:
     except APIError as error:
         if isinstance(error, BucketNotFoundError) or error.err_code == _NO_SUCH_STREAM:
             raise NotSetUp from None
+        if error.err_code == _NO_ROOM:
+            raise BrokerRefusal("the servers lack the disk space; lower cluster.backlog") from None
         raise BrokerError(f"JetStream says: {error.description or 'not available'}") from None
     except (NatsError, ConnectionError) as error:
         raise BrokerError(f"NATS failed: {str(error).removeprefix('nats: ')}") from None

@@ -1,0 +1,135 @@
+"""One worker's throughput on JetStream, the time to take over, and what losing a server costs.
+
+    python -m benchmarks.cluster
+
+Three servers run on loopback, and share the cores with the workers. The streams and the model are
+those of `benchmarks.throughput`, whose worker on Mosquitto is run beside them.
+"""
+
+import os
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import yaml
+from paho.mqtt import client as paho
+
+from benchmarks import throughput
+from benchmarks.throughput import FILTER, MODEL, USUAL, cpu_seconds, simulate
+from streamhmm import HMM
+from tests.brokers import Listener, publish
+from tests.clusters import Cluster, api, held
+from tests.workers import records, wait_until
+
+PARTITIONS = 4
+RUNS = 3
+
+
+def new_cluster(model: Path, publish_via: str = "nats", **settings: object) -> Cluster:
+    feed = {"topic": FILTER, "model": model, "refit": False}
+    own = {"partitions": PARTITIONS, "backlog": "200MB", "publish_via": publish_via}
+    return Cluster([feed], servers=3, cluster=own, parent=os.curdir, **settings)
+
+
+def observations(worker) -> int:
+    return (api(worker, "worker") or {}).get("observations", 0)
+
+
+def rate(model: Path, case: throughput.Case, publish_via: str) -> tuple[float, float, float]:
+    """Observations a second, and the microseconds of each in the worker and in the servers."""
+    backlog = simulate(case)
+    total = len(backlog) * case.per_message
+    with new_cluster(model, publish_via, output={"results": case.results}) as cluster:
+        cluster.create()
+        for start in range(0, len(backlog), 5000):  # no faster than the streams store them
+            publish(cluster.url, backlog[start : start + 5000], qos=0)
+            sent = min(start + 5000, len(backlog))
+            wait_until(lambda sent=sent: sum(row["lag"] for row in cluster.status()) == sent)
+        clock = cluster.enter_context(Listener(cluster.url, f"streamhmm/state/{backlog[-1][0]}", 0))
+        worker = cluster.new_worker().launch()
+        watched = [psutil.Process(one.process.pid) for one in (worker, *cluster.servers)]
+
+        def look(goal: int) -> np.ndarray:
+            if goal == total:  # the results must have got through the servers too
+                last = total // case.streams
+                clock.wait_for(lambda seen: seen and records(seen[-1:])[0]["seq"] == last, 600)
+            count = worker.wait_until(lambda: (n := observations(worker)) >= goal and n, 600)
+            return np.array([count, time.perf_counter(), *map(cpu_seconds, watched)])
+
+        first = look(total // 10)  # start-up is not throughput
+        count, seconds, own, *servers = look(total) - first
+        beliefs = [row["belief"] for row in api(worker, "streams?limit=1")["streams"]]
+        values = [
+            one["value"]
+            for t, p in backlog
+            if t == "sensors/0"
+            for one in yaml.safe_load(f"[{p.strip('[]')}]")
+        ]
+        expected = HMM.from_dict(MODEL).filter(values)[-1]
+        np.testing.assert_allclose(list(beliefs[0].values()), expected, atol=1e-9)
+        return count / seconds, own / count * 1e6, sum(servers) / count * 1e6
+
+
+def takeover(model: Path) -> float:
+    """From killing one of two workers, 100,000 messages after its last upload, to no lag."""
+    backlog = simulate(USUAL)
+    with new_cluster(model) as cluster:
+        cluster.create()
+        first, second = cluster.new_worker().start(), cluster.new_worker().start()
+        wait_until(lambda: len(held(first)) == len(held(second)) == PARTITIONS // 2)
+        publish(cluster.url, backlog, qos=0)
+        wait_until(lambda: observations(first) + observations(second) == len(backlog))
+        first.kill()
+        killed = time.perf_counter()
+        wait_until(
+            lambda: observations(second) == len(backlog) and not api(second, "worker")["unready"]
+        )
+        return time.perf_counter() - killed
+
+
+def server_loss(model: Path, seconds: int = 20) -> tuple[int, int]:
+    """The readings that were acknowledged to a device around a kill, and how many were stored."""
+    with new_cluster(model) as cluster:
+        cluster.create()
+        device, acknowledged = paho.Client(paho.CallbackAPIVersion.VERSION2), []
+        device.on_publish = lambda *_: acknowledged.append(1)
+        publish(cluster.url, [("nothing", "")])
+        device.connect("127.0.0.1", cluster.servers[0].port)
+        device.loop_start()
+        threading.Timer(2, cluster.servers[2].kill).start()
+        for n in range(20 * seconds):
+            device.publish(f"sensors/{n}", "20", qos=1)
+            time.sleep(0.05)
+        with suppress(TimeoutError):
+            wait_until(lambda: len(acknowledged) == 20 * seconds)
+        device.loop_stop()
+        worker = cluster.new_worker().start()
+        cluster.wait_for(lambda row: row["owner"] and not row["lag"])
+        return len(acknowledged), api(worker, "worker")["streams"]
+
+
+def main() -> None:
+    alone = throughput.median(throughput.worker, USUAL, RUNS, Path()).rate
+    print(f"{'one worker on Mosquitto':34} {alone:11,.0f}/s")
+    with tempfile.TemporaryDirectory() as folder:
+        (model := Path(folder, "model.yaml")).write_text(yaml.safe_dump(MODEL))
+        for case, via in (
+            (USUAL._replace(messages=300), "nats"),
+            (throughput.CASES[3], "nats"),
+            (USUAL._replace(name="publish_via: mqtt", messages=30), "mqtt"),
+        ):
+            speed, own, servers = sorted(rate(model, case, via) for _ in range(RUNS))[RUNS // 2]
+            costs = f"{own:6.1f} µs each, servers {servers:5.1f} µs"
+            print(f"{case.name:34} {speed:11,.0f}/s {costs}  {speed / alone:.2f}x", flush=True)
+        print(f"Takeover: {statistics.median(takeover(model) for _ in range(RUNS)):.1f} s")
+        for acknowledged, kept in (server_loss(model) for _ in range(RUNS)):
+            print(f"Around the loss of a server: {acknowledged} acknowledged, {kept} stored")
+
+
+if __name__ == "__main__":
+    main()
