@@ -25,7 +25,7 @@ class ClusterMetrics(Collector):
         for partition in self._held:
             number = str(partition.number)
             lag.add_metric([number], partition.lag)
-            for reason, count in partition.losses.items():
+            for reason, count in partition.losses.counts.items():
                 lost.add_metric([number, reason], count)
             for own in (
                 partition.worker.registry.collect()

@@ -8,12 +8,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from streamhmm.cluster.layout import OUTPUTS, cluster_of
+from streamhmm.cluster.losses import Losses
 from streamhmm.cluster.orphans import resolve_orphans
 from streamhmm.cluster.saving import Saver, restore
 from streamhmm.engine.feeds import Feed
 from streamhmm.service.config import Config
 from streamhmm.service.keeper import Keeper
-from streamhmm.service.logs import Throttle, log, subject
+from streamhmm.service.logs import log, subject
 from streamhmm.service.pipeline import now
 from streamhmm.service.refit_process import RefitProcess
 from streamhmm.service.worker import Worker
@@ -28,10 +29,6 @@ from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError, Link, Message
 
 BEATS_PER_LEASE = 6
-LOSSES = {
-    "backlog_full": "the stream was full and had dropped %d messages; raise cluster.backlog",
-    "output_too_large": "left out %d outputs that are larger than the servers' max_payload",
-}
 
 
 def directory_of(config: Config, partition: int) -> Path:
@@ -51,7 +48,7 @@ class Partition:
     ) -> None:
         self.number, self.stop = tenure.partition, asyncio.Event()
         self.worker: Worker | None = None  # while its store is open
-        self.losses = dict.fromkeys(LOSSES, 0)
+        self.losses = Losses()
         self._cluster, self._feeds, self._refit_process = cluster_of(config), feeds, refit_process
         self._servers, self._tenure = servers, tenure
         broker = config.broker.model_copy(update={"client_id": self._cluster.named(self.number)})
@@ -60,7 +57,6 @@ class Partition:
         self._beat = self._cluster.lease.total_seconds() / BEATS_PER_LEASE
         self._newest = self._stream_bytes = 0  # the stream's last sequence, and its size
         self._inherited: int | None = None  # its last sequence when we first read it
-        self._loss_log = Throttle(2, 0.1)
 
     @property
     def lag(self) -> int:
@@ -137,6 +133,7 @@ class Partition:
         async with self._servers.jetstream() as jetstream:
             state = (await jetstream.stream_info(self._cluster.input(self.number))).state
         self._newest, self._stream_bytes = state.last_seq, state.bytes
+        self.losses.stream_is_full = state.bytes > self._cluster.backlog / 2
 
     @asynccontextmanager
     async def _connect(self, will: Message) -> AsyncIterator[Link]:
@@ -161,7 +158,7 @@ class Partition:
             reader = await stack.enter_async_context(
                 reading(self._servers, cluster.input(self.number), self._position)
             )
-            yield PartitionLink(reader, tenure, stores, outlet, self._note_loss)
+            yield PartitionLink(reader, tenure, stores, outlet, self.losses)
 
     async def _begin_with_a_new_stream(self) -> None:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""
@@ -172,8 +169,3 @@ class Partition:
         keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
         keeper.apply(record)
         await self._saver.save()
-
-    def _note_loss(self, cause: str, count: int) -> None:
-        self.losses[cause] += count
-        if self._loss_log.allows():
-            log.error(LOSSES[cause], count)

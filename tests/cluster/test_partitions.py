@@ -204,3 +204,18 @@ def test_a_worker_whose_disk_is_full_leaves_its_partitions_to_another(new_cluste
     assert first.process.wait(PATIENCE) == 1
     assert "journal.db" in first.log.splitlines()[-1] and "Traceback" not in first.log
     assert_filtered(wait_for_seq(second.launch(), "ward/a", 3), [5] * 3)
+
+
+def test_a_hole_in_the_stream_is_asked_for_again_before_it_counts_as_lost(new_cluster):
+    async def punch(servers):
+        async with servers.jetstream() as jetstream:
+            await jetstream.delete_msg("streamhmm-in-0", 3)
+
+    cluster = new_cluster(WARDS, cluster={"partitions": 1}).create()
+    publish(cluster.url, [("ward/a", str(n)) for n in range(1, 6)])
+    cluster.wait_for(lambda row: row["lag"] == 5)
+    cluster.ask(punch)
+    worker = cluster.new_worker().launch()
+    assert_filtered(wait_for_seq(worker, "ward/a", 4), [1, 2, 4, 5])
+    assert "which another may have" in worker.log
+    assert worker.metric("lost_total") == worker.metric("lost_total", reason="missing") == 1

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 from streamhmm.transport.jetstream.leases import Tenure
 from streamhmm.transport.jetstream.reader import Reader
@@ -12,6 +13,14 @@ from streamhmm.transport.jetstream.subjects import subject_of
 from streamhmm.transport.protocol import Delivery, Link, Message
 
 STORED_AT_ONCE = 500
+
+
+class Losses(Protocol):
+    def gap(self, after: int, count: int) -> None:
+        """Some sequences are missing. Raises `BrokerError` to have them asked for again."""
+
+    def too_large(self, count: int) -> None:
+        """Some outputs could not be published."""
 
 
 class PartitionLink:
@@ -25,15 +34,15 @@ class PartitionLink:
         tenure: Tenure,
         stores: Mapping[str, str],
         mqtt: Link | None,
-        complain: Callable[[str, int], None],
+        losses: Losses,
     ) -> None:
         """`stores` gives, by the start of a topic, the subject that keeps its QoS 1 messages.
 
-        Outputs go to `mqtt` if there is one. `complain` is told a cause, and how many it cost.
+        Outputs go to `mqtt` if there is one.
         """
         self.session_present, self.confirmed = True, 0
         self._reader, self._tenure, self._stores = reader, tenure, stores
-        self._mqtt, self._complain = mqtt, complain
+        self._mqtt, self._losses = mqtt, losses
         self._received = self._done = reader.after
         self._replay_until = tenure.published  # an earlier owner's results went out this far
         self._newest: dict[str, Message] = {}  # of the replayed results, by topic
@@ -55,8 +64,8 @@ class PartitionLink:
         while batch and batch[0].sequence <= self._replay_until < batch[-1].sequence:
             self._later.appendleft(batch.pop())  # so that a batch is all replay, or all news
         if batch:
-            if missing := batch[-1].sequence - self._received - len(batch):
-                self._complain("backlog_full", missing)
+            if batch[-1].sequence - self._received > len(batch):
+                self._mind_the_gaps(batch)
             self._received = batch[-1].sequence
         return batch
 
@@ -95,6 +104,14 @@ class PartitionLink:
     async def drain(self) -> None:
         await self.keep_up()
 
+    def _mind_the_gaps(self, batch: list[Delivery]) -> None:
+        """Hand out nothing beyond the first, so that each is judged by itself."""
+        whole = sum(one.sequence == self._received + n for n, one in enumerate(batch, 1))
+        if not whole:
+            self._losses.gap(self._received, batch[0].sequence - self._received - 1)
+        self._later.extendleft(reversed(batch[whole or 1 :]))
+        del batch[whole or 1 :]
+
     def _end_replay(self) -> None:
         if self._replay_until:
             self._unsent += self._newest.values()
@@ -121,7 +138,7 @@ class PartitionLink:
         client, largest = self._reader.client, self._largest
         fitting = [message for message in messages if len(message.payload) < largest]
         if len(fitting) < len(messages):
-            self._complain("output_too_large", len(messages) - len(fitting))
+            self._losses.too_large(len(messages) - len(fitting))
         if self._mqtt:
             self._mqtt.send(fitting)
             await (self._mqtt.drain() if confirm else self._mqtt.keep_up())
