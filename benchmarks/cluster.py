@@ -7,7 +7,6 @@ those of `benchmarks.throughput`, whose worker on Mosquitto is run beside them.
 """
 
 import os
-import statistics
 import tempfile
 import threading
 import time
@@ -30,26 +29,37 @@ PARTITIONS = 4
 RUNS = 3
 
 
-def new_cluster(model: Path, publish_via: str = "nats", **settings: object) -> Cluster:
+def new_cluster(model: Path, results: str = "each", **own: object) -> Cluster:
     feed = {"topic": FILTER, "model": model, "refit": False}
-    own = {"partitions": PARTITIONS, "backlog": "200MB", "publish_via": publish_via}
-    return Cluster([feed], servers=3, cluster=own, parent=os.curdir, **settings)
+    own = {"partitions": PARTITIONS, "backlog": "500MB", **own}
+    return Cluster([feed], servers=3, cluster=own, parent=os.curdir, output={"results": results})
 
 
 def observations(worker) -> int:
     return (api(worker, "worker") or {}).get("observations", 0)
 
 
+def store(cluster: Cluster, messages: list[tuple[str, str]]) -> None:
+    """At QoS 0, and no faster than the streams can take them."""
+
+    async def stored(servers) -> int:
+        async with servers.jetstream() as jetstream:
+            streams = await jetstream.streams_info()
+        return sum(one.state.last_seq for one in streams if "-in-" in one.config.name)
+
+    for start in range(0, len(messages), 20_000):
+        publish(cluster.url, messages[start : start + 20_000], qos=0)
+        sent = min(start + 20_000, len(messages))
+        wait_until(lambda sent=sent: cluster.ask(stored) == sent)
+
+
 def rate(model: Path, case: throughput.Case, publish_via: str) -> tuple[float, float, float]:
     """Observations a second, and the microseconds of each in the worker and in the servers."""
     backlog = simulate(case)
     total = len(backlog) * case.per_message
-    with new_cluster(model, publish_via, output={"results": case.results}) as cluster:
+    with new_cluster(model, case.results, publish_via=publish_via) as cluster:
         cluster.create()
-        for start in range(0, len(backlog), 5000):  # no faster than the streams store them
-            publish(cluster.url, backlog[start : start + 5000], qos=0)
-            sent = min(start + 5000, len(backlog))
-            wait_until(lambda sent=sent: sum(row["lag"] for row in cluster.status()) == sent)
+        store(cluster, backlog)
         clock = cluster.enter_context(Listener(cluster.url, f"streamhmm/state/{backlog[-1][0]}", 0))
         worker = cluster.new_worker().launch()
         watched = [psutil.Process(one.process.pid) for one in (worker, *cluster.servers)]
@@ -75,21 +85,28 @@ def rate(model: Path, case: throughput.Case, publish_via: str) -> tuple[float, f
         return count / seconds, own / count * 1e6, sum(servers) / count * 1e6
 
 
-def takeover(model: Path) -> float:
-    """From killing one of two workers, 100,000 messages after its last upload, to no lag."""
-    backlog = simulate(USUAL)
-    with new_cluster(model) as cluster:
+def takeover(model: Path, case: throughput.Case) -> tuple[float, float]:
+    """Seconds from killing the owner of a cluster's only partition until a standby has caught up
+    with its last checkpoint and what followed; and that checkpoint's megabytes."""
+
+    async def size(servers) -> float:
+        async with servers.jetstream() as jetstream:
+            return (await jetstream.stream_info("OBJ_streamhmm-checkpoints-0")).state.bytes / 1e6
+
+    backlog = simulate(case)
+    with new_cluster(model, partitions=1) as cluster:
         cluster.create()
-        first, second = cluster.new_worker().start(), cluster.new_worker().start()
-        wait_until(lambda: len(held(first)) == len(held(second)) == PARTITIONS // 2)
-        publish(cluster.url, backlog, qos=0)
-        wait_until(lambda: observations(first) + observations(second) == len(backlog))
-        first.kill()
+        workers = [cluster.new_worker().start() for _ in range(2)]
+        time.sleep(3)  # for them to settle which has it
+        owner, standby = sorted(workers, key=held, reverse=True)
+        store(cluster, backlog[: -case.streams])
+        wait_until(lambda: cluster.status()[0]["unsaved"] < 100_000, timeout=300)
+        publish(cluster.url, backlog[-case.streams :], qos=0)
+        wait_until(lambda: observations(owner) == len(backlog))
+        owner.kill()
         killed = time.perf_counter()
-        wait_until(
-            lambda: observations(second) == len(backlog) and not api(second, "worker")["unready"]
-        )
-        return time.perf_counter() - killed
+        wait_until(lambda: observations(standby) == len(backlog) and held(standby))
+        return time.perf_counter() - killed, cluster.ask(size)
 
 
 def server_loss(model: Path, seconds: int = 20) -> tuple[int, int]:
@@ -126,7 +143,9 @@ def main() -> None:
             speed, own, servers = sorted(rate(model, case, via) for _ in range(RUNS))[RUNS // 2]
             costs = f"{own:6.1f} µs each, servers {servers:5.1f} µs"
             print(f"{case.name:34} {speed:11,.0f}/s {costs}  {speed / alone:.2f}x", flush=True)
-        print(f"Takeover: {statistics.median(takeover(model) for _ in range(RUNS)):.1f} s")
+        for case in USUAL, throughput.CASES[4]._replace(messages=10):
+            seconds, megabytes = sorted(takeover(model, case) for _ in range(RUNS))[RUNS // 2]
+            print(f"Takeover of {case.streams:,} streams, {megabytes:.0f} MB: {seconds:.1f} s")
         for acknowledged, kept in (server_loss(model) for _ in range(RUNS)):
             print(f"Around the loss of a server: {acknowledged} acknowledged, {kept} stored")
 

@@ -1,5 +1,6 @@
 """What a cluster keeps in JetStream, and creating it."""
 
+import secrets
 from contextlib import suppress
 from itertools import product
 
@@ -87,8 +88,9 @@ async def create(servers: Servers, config: Config) -> None:
         stream(name=cluster.named(kind), subjects=[cluster.subject(kind, "*")])
         for kind in OUTPUTS.values()
     ]
+    mark = secrets.token_hex(8)  # see `mark_of`
     streams += [
-        stream(name=cluster.input(n), subjects=[cluster.subject("in", n, ">")])
+        stream(name=cluster.input(n), subjects=[cluster.subject("in", n, ">")], description=mark)
         for n in range(cluster.partitions)
     ]
 

@@ -22,6 +22,7 @@ from streamhmm.storage.database import StoreError
 from streamhmm.storage.journal import Receipts, Record
 from streamhmm.storage.store import Store
 from streamhmm.transport import mqtt
+from streamhmm.transport.jetstream.checkpoints import mark_of
 from streamhmm.transport.jetstream.leases import Tenure
 from streamhmm.transport.jetstream.link import PartitionLink
 from streamhmm.transport.jetstream.reader import reading
@@ -129,19 +130,23 @@ class Partition:
         log.warning("Another worker has taken it over")
         self.stop.set()
 
-    async def _look(self) -> None:
+    async def _look(self) -> str:
+        """Note how the stream stands, and return its mark.
+
+        A server that has just woken may answer as things stood long ago.
+        """
         async with self._servers.jetstream() as jetstream:
-            state = (await jetstream.stream_info(self._cluster.input(self.number))).state
-        self._newest, self._stream_bytes = state.last_seq, state.bytes
-        self.losses.stream_is_full = state.bytes > self._cluster.backlog / 2
+            info = await jetstream.stream_info(self._cluster.input(self.number))
+        self._newest, self._stream_bytes = info.state.last_seq, info.state.bytes
+        self.losses.stream_is_full = self._stream_bytes > self._cluster.backlog / 2
+        return mark_of(info)
 
     @asynccontextmanager
     async def _connect(self, will: Message) -> AsyncIterator[Link]:
         cluster, tenure = self._cluster, self._tenure
         tenure.check()
-        await self._look()
-        if not tenure.lease.checkpoint or self._newest < tenure.lease.saved:
-            await self._begin_with_a_new_stream()
+        if (mark := await self._look()) != tenure.lease.stream:
+            await self._begin_with_a_new_stream(mark)
         if self._newest < self._position:
             raise BrokerError(f"its stream ends at {self._newest}, short of {self._position}")
         self._inherited = self._newest if self._inherited is None else self._inherited
@@ -160,7 +165,7 @@ class Partition:
             )
             yield PartitionLink(reader, tenure, stores, outlet, self.losses)
 
-    async def _begin_with_a_new_stream(self) -> None:
+    async def _begin_with_a_new_stream(self, mark: str) -> None:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""
         assert self.worker
         keeper, self._tenure.published = self.worker.keeper, 0
@@ -168,4 +173,5 @@ class Partition:
             log.warning("Its stream is new, so reading starts again at the stream's beginning")
         keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
         keeper.apply(record)
+        self._saver.stream, self._inherited = mark, None
         await self._saver.save()

@@ -23,12 +23,13 @@ from streamhmm.transport.protocol import BrokerError
 # Each upload is the whole store, so a large one is sent less often, unless much is unsaved.
 QUIET_BYTES_PER_SECOND = 200_000
 MOST_UNSAVED = 100_000  # messages, which a successor would have to replay
-REST_FACTOR = 4  # times the last upload's duration, however much is unsaved
+REST_FACTOR = 9  # times the last upload's duration, however much is unsaved
 
 
 class Saver:
     def __init__(self, servers: Servers, tenure: Tenure, worker: Worker, every: timedelta) -> None:
         self.alerts_settled = False  # those that an earlier owner sent after its last checkpoint
+        self.stream = tenure.lease.stream  # the mark of the one that the store's sequence is in
         self._servers, self._tenure, self._worker = servers, tenure, worker
         self._every, self._ended, self._took = every.total_seconds(), time.monotonic(), 0.0
         self._size, self._entries = 0, -1  # of the last upload; the journal's position in it
@@ -48,13 +49,15 @@ class Saver:
             began = time.monotonic()
             if self.alerts_settled or not self._tenure.lease.checkpoint:
                 async with self._servers.jetstream() as jetstream:
-                    stream = self._servers.settings.named(OUTPUTS["alert"])
-                    alerts = (await jetstream.stream_info(stream)).state.last_seq
+                    name = self._servers.settings.named(OUTPUTS["alert"])
+                    alerts = (await jetstream.stream_info(name)).state.last_seq
             # The copy may get further than these, never less far.
-            entries, sequence = keeper.position, keeper.ledger.sequence
+            entries, sequence, stream = keeper.position, keeper.ledger.sequence, self.stream
             with _scratch(keeper.store.directory) as scratch:
                 file = await asyncio.to_thread(_pack, keeper.store, scratch)
-                await upload(self._servers, self._tenure, file, sequence, alerts)
+                await upload(
+                    self._servers, self._tenure, file, sequence, alerts=alerts, stream=stream
+                )
                 self._size, self._entries = file.stat().st_size, entries
             self._ended = time.monotonic()
             self._took = self._ended - began

@@ -34,9 +34,9 @@ class Upkeep:
 
     @property
     def keep(self) -> int:
-        return max(
-            self._settings.history, *(feed.window for feed in self._keeper.engine.state.feeds), 1
-        )
+        feeds = self._keeper.engine.state.feeds
+        windows = [feed.window for feed in feeds if feed.settings.refit or not feed.model]
+        return max([self._settings.history, *windows])
 
     @property
     def overdue(self) -> bool:

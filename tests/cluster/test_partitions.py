@@ -113,7 +113,7 @@ def test_an_old_owner_can_neither_renew_nor_replace_a_checkpoint(new_cluster, tm
 
         async def upload(tenure, content):
             (tmp_path / "up").write_bytes(content)
-            await checkpoints.upload(servers, tenure, tmp_path / "up", 0, 0)
+            await checkpoints.upload(servers, tenure, tmp_path / "up", 0)
 
         old = await claim("old")
         await upload(old, b"first")
@@ -139,7 +139,7 @@ def test_a_damaged_checkpoint_stops_only_its_own_partition(new_cluster, tmp_path
         tenure = leases.Tenure(servers, 0, "vandal", await leases.read_lease(servers, 0))
         await tenure.write(seconds=60)
         (tmp_path / "junk").write_bytes(b"junk")
-        await checkpoints.upload(servers, tenure, tmp_path / "junk", 0, 0)
+        await checkpoints.upload(servers, tenure, tmp_path / "junk", 0)
         await tenure.write(owner="")
 
     async def forget(servers):
@@ -173,6 +173,21 @@ def test_a_worker_outlasts_its_server_and_reseeds_one_that_lost_everything(new_c
     cluster.create()
     publish(cluster.url, [("ward/a", "7")] * 6)
     assert_filtered(wait_for_seq(worker.start(), "ward/a", 10), [5] * 3 + [6] + [7] * 6)
+
+
+def test_a_stream_that_is_made_anew_is_read_from_its_start_however_long_it_is(new_cluster):
+    async def delete(servers):
+        async with servers.jetstream() as jetstream:
+            await jetstream.delete_stream("streamhmm-in-0")
+
+    cluster = new_cluster(WARDS, cluster={"partitions": 1}).create()
+    worker = cluster.new_worker().start()
+    publish(cluster.url, [("ward/a", "5")] * 2)
+    wait_for_seq(worker, "ward/a", 2)
+    worker.stop()
+    cluster.ask(delete)
+    publish(cluster.create().url, [("ward/a", "7")] * 4)
+    assert_filtered(wait_for_seq(worker.start(), "ward/a", 6), [5] * 2 + [7] * 4)
 
 
 def test_a_partition_is_an_ordinary_store_for_commands_that_read(new_cluster):

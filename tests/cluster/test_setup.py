@@ -158,8 +158,9 @@ def test_what_a_running_cluster_relies_on_stays_as_it_is(load):
     assert f'"a.*.b.*": "$streamhmm.in.{keyed}"' in text
     assert f'"c.d": "$streamhmm.in.{zlib.crc32(b"c.d") % 8}.c.d"' in text
     assert subjects.patterns(["a/#"])[-1] == "a" + "/+" * 13 + "/#"
-    lease = b'{"owner":"a","seconds":6.0,"checkpoint":"b","saved":1,"alerts":2,"published":3}'
-    assert msgspec.json.decode(lease, type=Lease) == Lease("a", 6, "b", 1, 2, 3)
+    lease = b'{"owner":"a","seconds":6,"checkpoint":"b","stream":"c","saved":1,"alerts":2,'
+    lease += b'"published":3}'
+    assert msgspec.json.decode(lease, type=Lease) == Lease("a", 6, "b", "c", 1, 2, 3)
     layout = b'{"partitions":8,"patterns":["a/+"],"format":1}'
     assert msgspec.json.decode(layout, type=Layout) == Layout.of(load())
 

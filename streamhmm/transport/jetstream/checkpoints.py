@@ -4,6 +4,8 @@ import asyncio
 import secrets
 from pathlib import Path
 
+from nats.js.api import StreamInfo
+
 from streamhmm.transport.jetstream.leases import Tenure
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError
@@ -15,8 +17,13 @@ def bucket_of(servers: Servers, partition: int) -> str:
     return servers.settings.named("checkpoints", partition)
 
 
-async def upload(servers: Servers, tenure: Tenure, file: Path, saved: int, alerts: int) -> None:
-    """Make a file the checkpoint, and then drop what it makes needless.
+def mark_of(stream: StreamInfo) -> str:
+    """What tells a stream from an earlier one of the same name."""
+    return stream.config.description or "unmarked"
+
+
+async def upload(servers: Servers, tenure: Tenure, file: Path, saved: int, **more: object) -> None:
+    """Make a file the checkpoint, and then drop what it makes needless. `more` goes in the lease.
 
     Only what is older than this upload is dropped, so that even a worker which is paused halfway,
     and wakes after a takeover, takes nothing that its successor needs.
@@ -27,13 +34,12 @@ async def upload(servers: Servers, tenure: Tenure, file: Path, saved: int, alert
         tenure.check()
         with file.open("rb") as data:
             await (await jetstream.object_store(bucket)).put(name, data)
-        await tenure.write(checkpoint=name, saved=saved, alerts=alerts)
-        for stream, last in (
-            (f"OBJ_{bucket}", older),
-            (servers.settings.input(tenure.partition), saved),
-        ):
-            if last:  # a purge up to 1 would take everything
-                await jetstream.purge_stream(stream, seq=last + 1)
+        await tenure.write(checkpoint=name, saved=saved, **more)
+        if older:  # a purge up to 1 would take everything
+            await jetstream.purge_stream(f"OBJ_{bucket}", seq=older + 1)
+        stream = servers.settings.input(tenure.partition)
+        if saved and mark_of(await jetstream.stream_info(stream)) == tenure.lease.stream:
+            await jetstream.purge_stream(stream, seq=saved + 1)
 
 
 async def download(servers: Servers, tenure: Tenure, file: Path) -> None:

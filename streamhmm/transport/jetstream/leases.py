@@ -22,6 +22,7 @@ class Lease(msgspec.Struct, frozen=True):
     owner: str = ""  # nobody
     seconds: float = 0  # without a renewal, after which another may claim it
     checkpoint: str = ""  # its name in the partition's object store
+    stream: str = ""  # the mark of the stream that it was reading, in case that is made anew
     saved: int = 0  # the stream sequence that the checkpoint has reached
     alerts: int = 0  # and that of the alerts' stream
     published: int = 0  # the stream sequence through which results have gone out
