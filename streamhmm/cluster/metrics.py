@@ -27,21 +27,20 @@ class ClusterMetrics(Collector):
             lag.add_metric([number], partition.lag)
             for reason, count in partition.losses.counts.items():
                 lost.add_metric([number, reason], count)
-            for own in (
-                partition.worker.registry.collect()
-                if partition.worker and partition.worker.started
-                else ()
-            ):
-                if own.name.startswith("streamhmm"):
-                    family = families.setdefault(
-                        own.name, Metric(own.name, own.documentation, own.type)
-                    )
-                    for sample in own.samples:
-                        family.add_sample(
-                            sample.name, sample.labels | {"partition": number}, sample.value
-                        )
+            if worker := partition.started:
+                _add_labelled(worker.registry.collect(), number, families)
         yield from families.values()
         yield GaugeMetricFamily("streamhmm_workers", "Workers in the cluster.", self.workers)
         yield GaugeMetricFamily(
             "streamhmm_unowned_partitions", "Partitions that no live worker holds.", self.unowned
         )
+
+
+def _add_labelled(metrics: Iterable[Metric], partition: str, families: dict[str, Metric]) -> None:
+    for own in metrics:
+        if own.name.startswith("streamhmm"):  # not the process's, which are the same for each
+            family = families.setdefault(own.name, Metric(own.name, own.documentation, own.type))
+            for sample in own.samples:
+                family.add_sample(
+                    sample.name, sample.labels | {"partition": partition}, sample.value
+                )

@@ -58,13 +58,13 @@ class Node:
         if self._stop.is_set():
             return "stopping"
         for partition in self._kept:
-            if cause := partition.worker.unready if partition.worker else "being restored":
+            if cause := partition.started.unready if partition.started else "being restored":
                 return self._trouble or f"partition {partition.number} is not ready: {cause}"
         return self._trouble
 
     @property
     def workers(self) -> list[Worker]:
-        return [p.worker for p in self._kept if p.worker and p.worker.started]
+        return [partition.started for partition in self._kept if partition.started]
 
     @property
     def partitions(self) -> list[int]:

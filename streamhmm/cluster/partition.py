@@ -48,7 +48,7 @@ class Partition:
         refit_process: RefitProcess,
     ) -> None:
         self.number, self.stop = tenure.partition, asyncio.Event()
-        self.worker: Worker | None = None  # while its store is open
+        self._worker: Worker | None = None
         self.losses = Losses()
         self._cluster, self._feeds, self._refit_process = cluster_of(config), feeds, refit_process
         self._servers, self._tenure = servers, tenure
@@ -60,16 +60,18 @@ class Partition:
         self._inherited: int | None = None  # its last sequence when we first read it
 
     @property
+    def started(self) -> Worker | None:
+        """Its worker, from when that has recovered its state until its store is closed."""
+        return self._worker if self._worker and self._worker.started else None
+
+    @property
     def lag(self) -> int:
         """Messages that are stored and not yet applied."""
         return max(self._newest - self._position, 0)
 
     @property
     def _position(self) -> int:
-        worker = self.worker
-        return (
-            worker.keeper.ledger.sequence if worker and worker.started else self._tenure.lease.saved
-        )
+        return self.started.keeper.ledger.sequence if self.started else self._tenure.lease.saved
 
     async def run(self) -> None:
         """Until `stop` is set or the lease is lost."""
@@ -81,7 +83,7 @@ class Partition:
                 with Store(self._config.data_dir, own=True) as store:
                     await self._serve(store)
         finally:
-            self.worker = None
+            self._worker = None
             renewing.cancel()
             with suppress(BrokerError):  # then it runs out by itself
                 await self._tenure.write(owner="")
@@ -91,7 +93,7 @@ class Partition:
             shutil.rmtree(self._config.data_dir, ignore_errors=True)
 
     async def _serve(self, store: Store) -> None:
-        self.worker = worker = Worker(
+        self._worker = worker = Worker(
             self._config, self._feeds, store, self.stop, self._connect, self._refit_process
         )
         self._saver = Saver(self._servers, self._tenure, worker, self._cluster.upload_every)
@@ -167,8 +169,8 @@ class Partition:
 
     async def _begin_with_a_new_stream(self, mark: str) -> None:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""
-        assert self.worker
-        keeper, self._tenure.published = self.worker.keeper, 0
+        assert self._worker
+        keeper, self._tenure.published = self._worker.keeper, 0
         if keeper.engine.state.rows:
             log.warning("Its stream is new, so reading starts again at the stream's beginning")
         keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))

@@ -81,7 +81,7 @@ class Reader:
     async def receive(self, timeout: float) -> list[Delivery]:
         """A subject's first three tokens are the cluster's own, and the rest is the topic."""
         await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
-        if not self._waiting:
+        if not self._waiting or (self._pending and self._wanted and not self._failure):
             await self._ask()
             self._changed.clear()
             with suppress(TimeoutError):
@@ -112,7 +112,9 @@ class Reader:
                 )
             self._pending = int(pending)
         self._heard = time.monotonic()
-        self._changed.set()
+        # Under a backlog, wait for the whole pull: a small batch passes for having caught up.
+        if self._failure or not (self._pending and self._wanted):
+            self._changed.set()
 
     def _end_pull(self, cause: str) -> None:
         self._wanted = 0

@@ -120,3 +120,9 @@ def test_the_skipped_hour_keeps_its_place(read):
     assert read(text, timezone="Europe/Berlin").ts.tolist() == micros(
         "2025-03-30T00:50", "2025-03-30T01:00", "2025-03-30T01:10"
     )
+
+
+@pytest.mark.parametrize("zone", ["", "Z"])
+def test_fractions_of_a_second_may_differ_in_length(read, zone):
+    times = [f"2025-03-14T10:15:0{end}" for end in ("1.120", "2.123456", "3.5", "4", "5.1234")]
+    assert read(series(*(time + zone for time in times))).ts.tolist() == micros(*times)
