@@ -3,8 +3,7 @@
 from streamhmm.service.logs import Throttle, log
 from streamhmm.transport.protocol import BrokerError
 
-# A server that is killed while it catches up can be left with a hole that the others lack. Each
-# new consumer is put on a server at random.
+# A server that is killed while it catches up can be left with a hole that the others lack.
 TRIES_AT_A_GAP = 20
 REASONS = {
     "backlog_full": "The stream was full and had dropped %d messages; raise cluster.backlog",
@@ -18,6 +17,10 @@ class Losses:
         self.counts = dict.fromkeys(REASONS, 0)
         self.stream_is_full = False  # or nearly
         self._gap, self._tries, self._log = 0, 0, Throttle(2, 0.1)
+
+    def is_looking_beyond(self, sequence: int) -> bool:
+        """Whether a gap there is being asked for again."""
+        return self._tries > 0 and self._gap == sequence
 
     def gap(self, after: int, count: int) -> None:
         """Returns only if reading should go on without these messages."""

@@ -162,8 +162,9 @@ class Partition:
                 outlet = await stack.enter_async_context(
                     mqtt.connect(broker, broker.client_id, will)
                 )
+            stream, after = cluster.input(self.number), self._position
             reader = await stack.enter_async_context(
-                reading(self._servers, cluster.input(self.number), self._position)
+                reading(self._servers, stream, after, any_copy=self.losses.is_looking_beyond(after))
             )
             yield PartitionLink(reader, tenure, stores, outlet, self.losses)
 

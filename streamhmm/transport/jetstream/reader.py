@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, DeliverPolicy, StreamInfo
 
 from streamhmm.transport.inbox import BATCH_BYTES, BATCH_MESSAGES
 from streamhmm.transport.jetstream.servers import REQUEST_SECONDS, Servers, explained
@@ -19,13 +19,15 @@ from streamhmm.transport.jetstream.subjects import topic_of
 from streamhmm.transport.protocol import BrokerError, Delivery
 
 PULL_SECONDS = 1
+PLACING_SECONDS, MOST_PLACINGS = 0.7, 30
 _PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Completed")
 
 
 @asynccontextmanager
 async def reading(
-    servers: Servers, stream: str, after: int, subject: str | None = None
+    servers: Servers, stream: str, after: int, subject: str | None = None, any_copy: bool = False
 ) -> AsyncIterator["Reader"]:
+    """From the stream's leader, unless `any_copy` will do."""
     config = ConsumerConfig(
         deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
         opt_start_seq=after + 1,
@@ -37,7 +39,7 @@ async def reading(
     )
     client = await servers.client()
     with explained():
-        consumer = await client.jetstream(timeout=REQUEST_SECONDS).add_consumer(stream, config)
+        consumer = await _new_consumer(client, stream, config, any_copy)
         reader = Reader(client, f"{stream}.{consumer.name}", after, consumer.num_pending or 0)
         subscription = await client.subscribe(reader.inbox, cb=reader.take)
     try:
@@ -45,7 +47,38 @@ async def reading(
     finally:
         with suppress(BrokerError), explained():
             await subscription.unsubscribe()
-            await client.publish(f"$JS.API.CONSUMER.DELETE.{stream}.{consumer.name}")
+            await _delete(client, consumer)
+
+
+async def _new_consumer(
+    client: Client, stream: str, config: ConsumerConfig, any_copy: bool
+) -> ConsumerInfo:
+    """Each is put on a server at random, even a dead one, and reads that server's copy.
+
+    On nats-server 2.9, a server that has stalled or crashed can have a copy that differs from what
+    publishers were told, so ask until one lands on the leader.
+    """
+    jetstream = client.jetstream(timeout=REQUEST_SECONDS)
+    for _ in range(MOST_PLACINGS):
+        try:
+            consumer = await jetstream.add_consumer(stream, config, timeout=PLACING_SECONDS)
+        except TimeoutError:
+            await jetstream.stream_info(stream)  # which raises if the stream itself is down
+            continue
+        if any_copy or _leader(consumer) == _leader(await jetstream.stream_info(stream)):
+            return consumer
+        await _delete(client, consumer)
+    raise BrokerError("cannot get a consumer on the stream's leader")
+
+
+def _leader(of: ConsumerInfo | StreamInfo) -> str | None:
+    """None on a server that is alone."""
+    return of.cluster.leader if of.cluster and of.cluster.name else None
+
+
+async def _delete(client: Client, consumer: ConsumerInfo) -> None:
+    """Without waiting, since one that is left expires."""
+    await client.publish(f"$JS.API.CONSUMER.DELETE.{consumer.stream_name}.{consumer.name}")
 
 
 async def stored(
