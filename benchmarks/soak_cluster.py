@@ -26,6 +26,7 @@ from tests.service.feeds import WARDS
 from tests.workers import WorkerProcess, wait_until
 
 STREAMS = 40
+VICTIMS = ("worker", "server")
 
 
 async def send(cluster: Cluster, confirmed: list[set[int]], done: threading.Event) -> None:
@@ -79,15 +80,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--faults", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--of", nargs="+", choices=VICTIMS, default=VICTIMS)
     arguments = parser.parse_args()
     dice, done, sent = (
         random.Random(arguments.seed),
         threading.Event(),
         [set() for _ in range(STREAMS)],
     )
-    kinds = [
-        f"{how} a {what}" for how in ("kill", "pause", "stop") for what in ("worker", "server")
-    ]
+    kinds = [f"{how} a {what}" for how in ("kill", "pause", "stop") for what in arguments.of]
     faults = dice.choices(kinds, k=arguments.faults)
     with Cluster([WARDS], servers=3, cluster={"partitions": 6, "upload_every": "3s"}) as cluster:
         cluster.create()
