@@ -71,9 +71,7 @@ def _readings(
     if table.ts is None:
         raise ValueError(f"{file}: history needs a time for each row; name the column with --time")
     if table.values.width != feed.dimensions:
-        raise ValueError(
-            f"the feed takes {len(feed.features) or 1} values, not {table.values.width}"
-        )
+        raise ValueError(f"the feed takes {feed.dimensions} values, not {table.values.width}")
     keys, source = distinct_streams(table)
     in_topic = len(columns) if identity else table.streams.width
     topics, topic_of = topics_of(replace(table, streams=table.streams[:, :in_topic]), template)

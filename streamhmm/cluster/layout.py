@@ -111,7 +111,7 @@ async def create(servers: Servers, config: Config) -> None:
         for bucket in (bucket_of(servers, n) for n in range(cluster.partitions)):
             if not await updated(f"OBJ_{bucket}", num_replicas=replicas):
                 await jetstream.create_object_store(bucket, replicas=replicas)
-        for name, ttl in (WORKERS, cluster.lease.total_seconds()), (LEASES, 0):
+        for name, ttl in (WORKERS, cluster.lease_seconds), (LEASES, 0):
             bucket, ages = cluster.named(name), {"max_age": ttl, "duplicate_window": ttl}
             if not await updated(f"KV_{bucket}", num_replicas=replicas, **(ages if ttl else {})):
                 await jetstream.create_key_value(bucket=bucket, ttl=ttl, replicas=replicas)

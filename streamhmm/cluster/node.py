@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 
 from streamhmm.cluster import layout
 from streamhmm.cluster.metrics import ClusterMetrics
-from streamhmm.cluster.partition import BEATS_PER_LEASE, Partition, directory_of
+from streamhmm.cluster.partition import Partition, directory_of
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.warm_up import warm_up
 from streamhmm.service.config import Config
@@ -84,7 +84,7 @@ class Node:
                     self._clear_away_the_ended()
                     joined = await self._take_a_turn(joined)
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(self._lease_seconds / BEATS_PER_LEASE):
+                        async with asyncio.timeout(self._cluster.beat_seconds):
                             await self._stop.wait()
             finally:
                 for partition in self._held:
@@ -93,10 +93,6 @@ class Node:
                     await leases.withdraw(self._servers, self._name)
                 await asyncio.gather(*self._held.values(), return_exceptions=True)
                 await self._refit_process.stop()
-
-    @property
-    def _lease_seconds(self) -> float:
-        return self._cluster.lease.total_seconds()
 
     async def _take_a_turn(self, joined: bool) -> bool:
         try:
@@ -148,7 +144,7 @@ class Node:
     async def _claim(self, number: int, seen: Seen) -> None:
         tenure = Tenure(self._servers, number, self._name, seen)
         try:
-            await tenure.write(seconds=self._lease_seconds)
+            await tenure.write(seconds=self._cluster.lease_seconds)
         except BrokerError:
             if tenure.lost.is_set():  # another was quicker
                 return
@@ -170,5 +166,5 @@ class Node:
                 trace = None if isinstance(error, DamagedStore) else error
                 log.error("Cannot run partition %d: %s", partition.number, error, exc_info=trace)
                 self._shunned[partition.number] = (
-                    time.monotonic() + SHUNNED_LEASES * self._lease_seconds
+                    time.monotonic() + SHUNNED_LEASES * self._cluster.lease_seconds
                 )

@@ -29,8 +29,6 @@ from streamhmm.transport.jetstream.reader import reading
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError, Link, Message
 
-BEATS_PER_LEASE = 6
-
 
 def directory_of(config: Config, partition: int) -> Path:
     return config.data_dir / f"partition-{partition}"
@@ -55,7 +53,6 @@ class Partition:
         broker = config.broker.model_copy(update={"client_id": self._cluster.named(self.number)})
         directory = directory_of(config, self.number)
         self._config = config.model_copy(update={"broker": broker, "data_dir": directory})
-        self._beat = self._cluster.lease.total_seconds() / BEATS_PER_LEASE
         self._newest = self._stream_bytes = 0  # the stream's last sequence, and its size
         self._inherited: int | None = None  # its last sequence when we first read it
 
@@ -100,10 +97,10 @@ class Partition:
         running = asyncio.create_task(worker.run())
         try:
             writable_at = time.monotonic()
-            while not (await asyncio.wait([running], timeout=self._beat))[0]:
+            while not (await asyncio.wait([running], timeout=self._cluster.beat_seconds))[0]:
                 if not worker.store_trouble:
                     writable_at = time.monotonic()
-                elif time.monotonic() - writable_at > BEATS_PER_LEASE * self._beat:
+                elif time.monotonic() - writable_at > self._cluster.lease_seconds:
                     raise StoreError(f"leaving, so that others take over: {worker.store_trouble}")
                 if not worker.unready and not self._tenure.lost.is_set():
                     await self._look_after(worker.keeper)
@@ -126,7 +123,7 @@ class Partition:
 
     async def _renew(self) -> None:
         while not self._tenure.lost.is_set():
-            await asyncio.sleep(self._beat)
+            await asyncio.sleep(self._cluster.beat_seconds)
             # If these keep failing, the link says so.
             await asyncio.gather(self._tenure.write(), self._look(), return_exceptions=True)
         log.warning("Another worker has taken it over")
@@ -174,7 +171,6 @@ class Partition:
         keeper, self._tenure.published = self._worker.keeper, 0
         if keeper.engine.state.rows:
             log.warning("Its stream is new, so reading starts again at the stream's beginning")
-        keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
-        keeper.apply(record)
+        keeper.enter(Record(now(), receipts=Receipts(new_session=True)))
         self._saver.stream, self._inherited = mark, None
         await self._saver.save()

@@ -134,7 +134,7 @@ class Engine:
 
     def _swap(self, entry: Refitted) -> None:
         state, feed = self.state, self.state.feeds[entry.feed]
-        owner = state.feed_rows[entry.feed] if entry.stream is None else state.streams[entry.stream]
+        owner = state.owner(entry.feed, entry.stream)
         model = state.install(entry.model) if entry.model else int(owner["model"])
         if entry.stream is None:
             state.use(owner, model)

@@ -102,6 +102,11 @@ class State:
         self._make_room_for(place)
         return place
 
+    def owner(self, feed: int, stream: int | None) -> np.void:
+        """The row, of a stream or else of its feed, that holds a model and its schedule."""
+        row: np.void = self.feed_rows[feed] if stream is None else self.streams[stream]
+        return row
+
     def use(self, user: np.void, model: int) -> None:
         """Point a stream's or a feed's row at another model."""
         old, user["model"] = int(user["model"]), model

@@ -56,6 +56,11 @@ class Keeper:
         for self.position, record in records:
             self.apply(record, publish=self.position > published)
 
+    def enter(self, record: Record, refit: Refit | None = None) -> Results | None:
+        """`commit` and `apply`, where there is nothing to acknowledge in between."""
+        self.commit(record, refit)
+        return self.apply(record)
+
     def commit(self, record: Record, refit: Refit | None = None) -> None:
         """Put a record on disk; `apply` must follow. If this raises, nothing has changed."""
         record.published = self.outbox.published(self.position)
@@ -126,8 +131,7 @@ class Keeper:
                     yield catalogue.names[row], feeds[feed_of[row]].columns, past
 
         def write() -> int:
-            archive = Archive(self.store.archive.path)
-            with closing(archive.connection):
+            with closing(Archive(self.store.archive.path)) as archive:
                 return archive.save(checkpoint, history(), expired, keep)
 
         return write

@@ -86,8 +86,7 @@ class Pipeline:
 
     def mark(self, entry: Ticked | Resumed, moment: int) -> None:
         """Journal the passing of time, and publish any alerts that come of it."""
-        self._keeper.commit(record := Record(moment, entry))
-        results = self._keeper.apply(record)
+        results = self._keeper.enter(Record(moment, entry))
         for alert in results.alerts if results is not None else ():
             self._note(alert)
 

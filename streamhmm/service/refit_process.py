@@ -97,7 +97,7 @@ def serve() -> None:
             out.flush()
             job, path = pickle.load(sys.stdin.buffer)
             try:
-                with closing((archive := Archive(path)).connection):
+                with closing(Archive(path)) as archive:
                     finding = work(job, archive)
             except Exception as error:
                 finding = Finding("failed", f"{type(error).__name__}: {error}")

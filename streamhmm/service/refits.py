@@ -83,10 +83,9 @@ class Refits:
         owner = owner_name(keeper.engine.state, entry.feed, entry.stream)
         kept = (model.version, model.document) if model else (None, None)
         noted = entry.outcome != "rehearsed"
-        keeper.commit(
+        keeper.enter(
             record, Refit(owner, entry.at, entry.outcome, entry.note, *kept) if noted else None
         )
-        keeper.apply(record)
         if noted:
             self._metrics.refits.labels(entry.outcome).inc()
         if noted and self._log.allows():

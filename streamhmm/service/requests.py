@@ -98,8 +98,7 @@ class Requests:
         readings = Readings(request.names, positions, rows.key, rows.ts, values, request.symbols)
         admission = admit_history(engine, readings, self._limits, self._keep)
         if added := int(admission.kept.sum()):
-            keeper.commit(record := Record(now(), admission.entry))
-            keeper.apply(record)
+            keeper.enter(Record(now(), admission.entry))
         # Twice, because a shared model's streams take it up only once it is fitted.
         imported = {engine.state.rows.get(name) for name in request.names}
         for _ in range(2):

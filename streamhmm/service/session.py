@@ -93,8 +93,7 @@ class Session:
             log.warning("The broker has lost our session, and anything that it held for us")
         self._forgotten |= not link.session_present
         if self._forgotten:
-            keeper.commit(record := Record(now(), receipts=Receipts(new_session=True)))
-            keeper.apply(record)
+            keeper.enter(Record(now(), receipts=Receipts(new_session=True)))
             self._forgotten = False
         if keeper.engine.state.rows:
             self._pipeline.mark(Resumed(), now())

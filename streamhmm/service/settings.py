@@ -64,6 +64,15 @@ class ClusterSettings(NatsSettings):
     upload_every: Duration = timedelta(seconds=10)  # at most; less often as a store grows
     publish_via: Literal["nats", "mqtt"] = "nats"
 
+    @property
+    def lease_seconds(self) -> float:
+        return self.lease.total_seconds()
+
+    @property
+    def beat_seconds(self) -> float:
+        """Between a worker's renewals, of which several can fail before a lease runs out."""
+        return self.lease_seconds / 6
+
 
 class LogSettings(Section):
     format: Literal["text", "json"] = "text"

@@ -100,8 +100,7 @@ class Upkeep:
         idle = np.flatnonzero((streams["heard"] < oldest) & (streams["count"] > 0)).tolist()
         # Not while history is on its way to disk, where it is known by its stream's row.
         if idle and len(keeper.engine.history.logs) == 1:
-            keeper.commit(record := Record(now(), Expired(idle)))
-            keeper.apply(record)
+            keeper.enter(Record(now(), Expired(idle)))
             log.info("Forgot %d idle streams", len(idle))
 
 

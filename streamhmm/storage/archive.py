@@ -49,6 +49,9 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path, self.connection = path, database.connect(path)
 
+    def close(self) -> None:
+        self.connection.close()
+
     def chunks(self, stream: str, columns: Sequence[str], before: int) -> Iterator[Observations]:
         query = """SELECT columns, observations FROM history WHERE stream = ? AND last_seq < ?
             ORDER BY last_seq DESC"""

@@ -57,6 +57,9 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path, self.connection = path, database.connect(path)
 
+    def close(self) -> None:
+        self.connection.close()
+
     def append(
         self, position: int, record: Record, refit: Refit | None = None, forget: Sequence[str] = ()
     ) -> int:

@@ -54,10 +54,10 @@ class Store:
                 for path in paths:
                     database.take_over(path)
             self.journal = journal.Journal(directory / JOURNAL)
-            opened.callback(self.journal.connection.close)
+            opened.callback(self.journal.close)
             self.requests = Mailbox(self.journal.connection, self.journal.path)
             self.archive = archive.Archive(directory / STATE)
-            opened.callback(self.archive.connection.close)
+            opened.callback(self.archive.close)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:

@@ -75,9 +75,10 @@ class Api:
 
         def add_recent_values() -> None:
             with ExitStack() as stack:
-                archives = {keeper: Archive(keeper.store.archive.path) for keeper in dict(found)}
-                for archive in archives.values():
-                    stack.callback(archive.connection.close)
+                archives = {
+                    keeper: stack.enter_context(closing(Archive(keeper.store.archive.path)))
+                    for keeper in {keeper for keeper, _ in found}
+                }
                 for stream, excerpt, (keeper, _) in zip(streams, excerpts, found, strict=True):
                     stream["recent"] = recent_values(excerpt, archives[keeper])
 
@@ -111,22 +112,19 @@ class Api:
 
     async def _stream(self, parts: tuple[str, ...], request: web.Request) -> Record:
         keeper, row = known_stream(self._host, request)
-        engine, state, steps = (
-            keeper.engine,
-            keeper.engine.state,
-            number(request, "steps", 20, 1, 1000),
-        )
+        engine, state = keeper.engine, keeper.engine.state
+        steps = number(request, "steps", 20, 1, 1000)
         limit = number(request, "limit", 500, 1, MOST_OBSERVATIONS)
         excerpt, alerts = Excerpt(engine, row, limit + LEAD_IN), _alerts_of(keeper, row)
         feed, latest = int(state.streams[row]["feed"]), summaries.stream_summary(engine, row)
         owner = owner_name(state, feed, None if state.feeds[feed].shared else row)
 
         def refits() -> list[Record]:
-            with closing((journal := Journal(keeper.store.journal.path)).connection):
+            with closing(Journal(keeper.store.journal.path)) as journal:
                 return refit_records(journal.refits(owner))
 
         def read() -> Record:
-            with closing((archive := Archive(keeper.store.archive.path)).connection):
+            with closing(Archive(keeper.store.archive.path)) as archive:
                 view = StreamView(excerpt, archive, limit)
                 makers: dict[str, Callable[[], Any]] = {
                     "latest": lambda: latest,

@@ -29,11 +29,7 @@ class Task:
     rehearse: tuple[int, ...] = ()
 
     def owner(self, state: State) -> np.void:
-        """The row, of a stream or a feed, that holds the model and its schedule."""
-        row: np.void = (
-            state.feed_rows[self.feed] if self.stream is None else state.streams[self.stream]
-        )
-        return row
+        return state.owner(self.feed, self.stream)
 
 
 @dataclass

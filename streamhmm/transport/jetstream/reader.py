@@ -112,7 +112,6 @@ class Reader:
         return bool(self._pending or self._waiting)
 
     async def receive(self, timeout: float) -> list[Delivery]:
-        """A subject's first three tokens are the cluster's own, and the rest is the topic."""
         await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
         if not self._waiting or (self._pending and self._wanted and not self._failure):
             await self._ask()
@@ -139,6 +138,7 @@ class Reader:
             if int(count) != self._count:
                 self._failure = "a message was lost on the way"
             elif int(sequence) > self.after:  # a replica that is behind starts at its own end
+                # A subject's first three tokens are the cluster's own.
                 topic = topic_of("".join(message.subject.split(".", 3)[3:]))
                 self._waiting.append(
                     Delivery(topic, message.data, 0, False, False, int(sequence), int(nanos[:-3]))
