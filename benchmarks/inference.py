@@ -17,16 +17,17 @@ import statistics
 import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from dynamax.hidden_markov_model import inference as dynamax
-from hmmlearn import hmm
 from threadpoolctl import threadpool_limits
 
 from streamhmm import HMM, fit
+from tests.peers import peer_of
 
 jax.config.update("jax_enable_x64", True)
 QUERIES = ("filter", "smooth", "viterbi", "likelihood", "em")
@@ -72,25 +73,7 @@ def ours(model: HMM, x: np.ndarray, lengths: np.ndarray) -> Calls:
 
 
 def with_hmmlearn(model: HMM, x: np.ndarray, lengths: np.ndarray) -> Calls:
-    emission, k, table = model.emission, len(model.states), x.reshape(len(x), -1)
-
-    def peer() -> Any:
-        common = {"n_components": k, "implementation": "scaling", "init_params": "", "n_iter": 1}
-        if emission.family == "categorical":
-            made = hmm.CategoricalHMM(**common)
-            made.emissionprob_ = emission.probabilities
-        elif emission.family == "poisson":
-            made = hmm.PoissonHMM(**common)
-            made.lambdas_ = emission.rates[:, None]
-        else:
-            made = hmm.GaussianHMM(**common)
-            made.means_, made.covars_ = (
-                emission.means.reshape(k, -1),
-                emission.sds.reshape(k, -1) ** 2,
-            )
-        made.startprob_, made.transmat_ = model.initial, model.transition
-        return made
-
+    peer, table = partial(peer_of, model, implementation="scaling"), x.reshape(len(x), -1)
     return {
         "filter": lambda: peer().score(table, lengths) and None,
         "smooth": lambda: peer().predict_proba(table, lengths),

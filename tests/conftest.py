@@ -7,6 +7,7 @@ import trustme
 from hypothesis import HealthCheck, settings
 
 from tests.brokers import MOSQUITTO, Embedded, Mosquitto
+from tests.programs import lacking
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(
@@ -24,8 +25,7 @@ settings.load_profile("repeatable")
 def needs_mosquitto():
     """For tests that start a Mosquitto of their own, with other options."""
     if not MOSQUITTO:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("Mosquitto is not installed")
+        lacking("Mosquitto")
 
 
 @pytest.fixture

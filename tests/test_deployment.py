@@ -14,6 +14,7 @@ import yaml
 
 from tests.brokers import Listener, free_port, publish
 from tests.models import ROOT, UMBRELLA
+from tests.programs import lacking
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def test_the_demo_shows_results_of_each_simulated_feed(tmp_path):
 
 def test_compose_accepts_the_file():
     if not shutil.which("docker-compose"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("docker-compose is not installed")
+        lacking("docker-compose")
     services = subprocess.check_output(
         ["docker-compose", "--profile", "cluster", "config", "--services"], cwd=ROOT, text=True
     )

@@ -1,16 +1,16 @@
-import os
 from contextlib import ExitStack
 
 import pytest
 
 from tests.clusters import NATS, Cluster
+from tests.programs import lacking
 
 
 @pytest.fixture
 def new_cluster():
     """Makes clusters whose servers run and whose streams are yet to be created."""
     if not NATS:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("nats-server is not installed")
+        lacking("nats-server")
     made = []
     with ExitStack() as stack:
 

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from hmmlearn import hmm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -13,6 +12,7 @@ from scipy.special import logsumexp
 
 from streamhmm import HMM, fit
 from tests.models import EMISSIONS, gaussian, three_states
+from tests.peers import peer_of
 
 EXACT = {"rtol": 1e-9, "atol": 1e-9}
 
@@ -76,30 +76,6 @@ def test_inference_agrees_with_enumerating_every_path(kind, rows, gaps, seed):
     assert_allclose(model.filter(x), filtered, **EXACT)
     assert_allclose(model.path_log_probability(x, model.decode(x)), logs.max(), **EXACT)
     assert_allclose(model.path_log_probability(x, paths[-1]), logs[-1], **EXACT)
-
-
-def peer_of(model):
-    emission, common = (
-        model.emission,
-        {"n_components": len(model.states), "init_params": "", "n_iter": 1},
-    )
-    if emission.family == "categorical":
-        peer = hmm.CategoricalHMM(**common)
-        peer.emissionprob_ = emission.probabilities
-    elif emission.family == "poisson":
-        peer = hmm.PoissonHMM(**common)
-        peer.lambdas_ = emission.rates[:, None]
-    else:
-        shape = "diag" if emission.covariances is None else "full"
-        peer = hmm.GaussianHMM(covariance_type=shape, covars_prior=0, min_covar=0, **common)
-        peer.means_ = emission.means.reshape(len(model.states), -1)
-        peer.covars_ = (
-            emission.sds.reshape(len(model.states), -1) ** 2
-            if shape == "diag"
-            else emission.covariances
-        )
-    peer.startprob_, peer.transmat_ = model.initial, model.transition
-    return peer
 
 
 @pytest.mark.parametrize("kind", ["categorical", "poisson", "gaussian", "diagonal", "correlated"])

@@ -1,7 +1,6 @@
 """The gauges of each stream, and the shipped Prometheus and Grafana files, on a real Prometheus."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from streamhmm.service.settings import OutputSettings
 from tests.brokers import PATIENCE, free_port, publish
 from tests.models import ROOT
+from tests.programs import lacking
 from tests.service.feeds import WARDS, WEATHER, retained
 from tests.workers import MODELS, wait_until
 
@@ -29,7 +29,7 @@ AWKWARD = 'ward/"a\\b"} é'
 @pytest.fixture
 def needs_prometheus():
     if not (shutil.which("prometheus") and shutil.which("promtool")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Prometheus is not installed")
+        lacking("Prometheus")
 
 
 def promtool(*arguments, given=None):

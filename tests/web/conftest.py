@@ -1,10 +1,10 @@
-import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.brokers import MOSQUITTO, PATIENCE, Embedded, Mosquitto
+from tests.programs import lacking
 from tests.web.sites import EVERY_FEED, TOKEN, Site
 
 
@@ -22,7 +22,7 @@ def site():
 @pytest.fixture(scope="module")  # no wider, as Playwright keeps an event loop running meanwhile
 def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        lacking("Chromium")
     expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
