@@ -22,8 +22,8 @@ from benchmarks import throughput
 from benchmarks.throughput import FILTER, MODEL, USUAL, cpu_seconds, simulate
 from streamhmm import HMM
 from tests.brokers import Listener, publish
-from tests.clusters import Cluster, api, held
-from tests.workers import records, wait_until
+from tests.clusters import Cluster, held
+from tests.workers import api, records, wait_until
 
 PARTITIONS = 4
 RUNS = 3

@@ -21,9 +21,9 @@ from streamhmm import HMM
 from streamhmm.service.config import load_config
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError
-from tests.clusters import Cluster, api, newest
+from tests.clusters import Cluster
 from tests.service.feeds import WARDS
-from tests.workers import WorkerProcess, wait_until
+from tests.workers import WorkerProcess, api, newest, wait_until
 
 STREAMS = 40
 VICTIMS = ("worker", "server")

@@ -15,7 +15,7 @@ from streamhmm.transport.jetstream.reader import stored
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError
 from tests.brokers import BrokerProcess, free_port
-from tests.workers import WorkerProcess, wait_until
+from tests.workers import WorkerProcess, api, wait_until
 
 NATS = shutil.which("nats-server") or shutil.which("nats-server", path="/usr/sbin")
 
@@ -110,18 +110,7 @@ class Cluster(ExitStack):
         return self.ask(read)
 
 
-def api(worker, path):
-    status, body = worker.get(f"/api/{path}")
-    return json.loads(body) if status == 200 else None
-
-
 def held(worker):
     """Its partitions, if it is running them all."""
     summary = api(worker, "worker")
     return summary["partitions"]["held"] if summary and not summary["unready"] else []
-
-
-def newest(*workers):
-    """Each stream's newest result, from whichever worker holds it."""
-    pages = [api(worker, "streams?limit=200") or {"streams": []} for worker in workers]
-    return {result["stream"]: result for page in pages for result in page["streams"]}

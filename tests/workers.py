@@ -180,3 +180,14 @@ class WorkerProcess:
 
     def wait_for_log(self, text):
         self.wait_until(lambda: text in self.log)
+
+
+def api(worker, path):
+    status, body = worker.get(f"/api/{path}")
+    return json.loads(body) if status == 200 else None
+
+
+def newest(*workers):
+    """Each stream's newest result, from whichever worker holds it."""
+    pages = [api(worker, "streams?limit=200") or {"streams": []} for worker in workers]
+    return {result["stream"]: result for page in pages for result in page["streams"]}

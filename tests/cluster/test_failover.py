@@ -9,9 +9,9 @@ import pytest
 
 from streamhmm import HMM
 from tests.brokers import Listener, publish
-from tests.clusters import held, newest
+from tests.clusters import held
 from tests.service.feeds import WARDS, two_levels
-from tests.workers import command, records, wait_until
+from tests.workers import command, newest, records, wait_until
 
 PARTITIONS = 6
 STREAMS = [f"ward/{n}" for n in range(24)]

@@ -12,9 +12,9 @@ import pytest
 from streamhmm.transport.jetstream import checkpoints, leases
 from streamhmm.transport.protocol import BrokerError
 from tests.brokers import PATIENCE, Listener, publish
-from tests.clusters import api, held, newest
+from tests.clusters import held
 from tests.service.feeds import WARDS, WEATHER, assert_filtered
-from tests.workers import STREAMHMM, command, records, wait_until
+from tests.workers import STREAMHMM, api, command, newest, records, wait_until
 
 QUICK = {"lease": "2s"}
 

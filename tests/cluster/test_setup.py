@@ -22,10 +22,10 @@ from streamhmm.transport.jetstream import subjects
 from streamhmm.transport.jetstream.leases import Lease
 from streamhmm.transport.protocol import BrokerRefusal, Message
 from tests.brokers import free_port
-from tests.clusters import NATS, newest
+from tests.clusters import NATS
 from tests.models import ROOT
 from tests.service.feeds import WARDS
-from tests.workers import STREAMHMM, command
+from tests.workers import STREAMHMM, command, newest
 
 
 def refusal(*arguments):

@@ -17,7 +17,7 @@ from streamhmm.storage.store import Store
 from tests.brokers import PATIENCE, Listener, publish
 from tests.commands import streamhmm
 from tests.service.feeds import WARDS, retained
-from tests.workers import STREAMHMM, WorkerProcess, records
+from tests.workers import STREAMHMM, WorkerProcess, newest, records
 
 REFIT = {"every": 100, "window": 200}
 FEEDS = [
@@ -92,7 +92,7 @@ class Trial:
 
     def kill_in_a_refit(self, count):
         self._start(count)
-        self._feed_until(lambda: self._worker.metric("refits_total"))
+        self._feed_until(self._has_learned)
         self._feed_until(lambda: self._worker.metric("refit_running"))
         self._worker.kill()
 
@@ -133,6 +133,12 @@ class Trial:
         self._feed_until(lambda: is_locked(path))
         self._worker.kill()
         sql(path, "DROP TRIGGER stall")
+
+    def _has_learned(self):
+        """A refit may be rejected, and a short life ends before any, so look at the results."""
+        models = {stream: result["model"] for stream, result in newest(self._worker).items()}
+        kinds = ("pinned/stamped", "shared/a", "own/a")
+        return len({models.get(stream) for stream in kinds} - {None}) == len(kinds)
 
     def _feed_until(self, condition):
         self._worker.wait_until(lambda: self._send(100) or condition())
