@@ -2,8 +2,9 @@
 
     python -m benchmarks.soak_cluster
 
-Each stream is sent 0, 1, 2 and so on over NATS, once and with no timestamp. At the end, its history
-must hold, in order and once, each number that JetStream confirmed, and its belief must follow.
+Each stream is sent 0, 1, 2 and so on, once and with no timestamp: half over MQTT at QoS 1, and half
+over NATS. At the end, its history must hold, in order and once, each number that the servers
+confirmed, and its belief must follow.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from streamhmm import HMM
 from streamhmm.service.config import load_config
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError
+from tests.brokers import Device
 from tests.clusters import Cluster
 from tests.service.feeds import WARDS
 from tests.workers import WorkerProcess, api, newest, wait_until
@@ -29,17 +31,25 @@ STREAMS = 40
 VICTIMS = ("worker", "server")
 
 
-async def send(cluster: Cluster, confirmed: list[set[int]], done: threading.Event) -> None:
-    async def one(stream: int) -> None:
+def send_over_mqtt(device: Device, stream: str, confirmed: set[int], done: threading.Event) -> None:
+    for number in takewhile(lambda _: not done.wait(0.1), count()):
+        if device.send(stream, number):
+            confirmed.add(number)
+
+
+async def send_over_nats(
+    cluster: Cluster, confirmed: dict[str, set[int]], done: threading.Event
+) -> None:
+    async def one(stream: str) -> None:
         for number in takewhile(lambda _: not done.is_set(), count()):
             await asyncio.sleep(0.1)
             with suppress(BrokerError):
                 async with servers.jetstream() as jetstream:
-                    await jetstream.publish(f"ward.{stream}", b"%d" % number)
+                    await jetstream.publish(stream.replace("/", "."), b"%d" % number)
                 confirmed[stream].add(number)
 
     async with Servers(load_config(cluster.file).cluster) as servers:
-        await asyncio.gather(*map(one, range(STREAMS)))
+        await asyncio.gather(*map(one, confirmed))
 
 
 def strike(cluster: Cluster, fault: str, dice: random.Random) -> None:
@@ -62,18 +72,23 @@ def strike(cluster: Cluster, fault: str, dice: random.Random) -> None:
     time.sleep(dice.uniform(2, 4))
 
 
-def check(workers: list[WorkerProcess], confirmed: list[set[int]]) -> None:
+def flaws(workers: list[WorkerProcess], confirmed: dict[str, set[int]]) -> list[str]:
+    found = []
     for worker in workers:
         assert "Traceback" not in worker.log
         for name, result in newest(worker).items():
             values = api(worker, f"history?stream={name}&limit=20000")["history"]["value"]
-            own = confirmed[int(name.removeprefix("ward/"))]
-            assert len(values) == len(set(values)), f"{name} has repeats"
-            assert own <= set(values), f"{name} lacks {sorted(own - set(values))}"
+            own = confirmed[name]
+            if len(values) > len(set(values)):
+                found.append(f"{name} has repeats")
+            elif lacking := own - set(values):
+                found.append(f"{name} lacks {sorted(lacking)}")
             # One that was given up on may still arrive, late, from a server that was paused.
-            assert [value for value in values if value in own] == sorted(own)
+            elif [value for value in values if value in own] != sorted(own):
+                found.append(f"{name} is out of order")
             expected = HMM.load(WARDS["model"]).filter(values)[-1]
             np.testing.assert_allclose(list(result["belief"].values()), expected, atol=1e-9)
+    return found
 
 
 def main() -> None:
@@ -82,35 +97,37 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--of", nargs="+", choices=VICTIMS, default=VICTIMS)
     arguments = parser.parse_args()
-    dice, done, sent = (
-        random.Random(arguments.seed),
-        threading.Event(),
-        [set() for _ in range(STREAMS)],
+    dice, done = random.Random(arguments.seed), threading.Event()
+    by_mqtt, by_nats = (
+        {f"ward/{way}-{n}": set() for n in range(STREAMS // 2)} for way in ("mqtt", "nats")
     )
     kinds = [f"{how} a {what}" for how in ("kill", "pause", "stop") for what in arguments.of]
     faults = dice.choices(kinds, k=arguments.faults)
     with Cluster([WARDS], servers=3, cluster={"partitions": 6, "upload_every": "3s"}) as cluster:
         cluster.create()
         workers = [cluster.new_worker().start() for _ in range(3)]
-        (
-            sender := threading.Thread(
-                target=lambda: asyncio.run(send(cluster, sent, done)), daemon=True
-            )
-        ).start()
+        jobs = [(send_over_mqtt, Device(cluster.servers), *one, done) for one in by_mqtt.items()]
+        jobs.append((asyncio.run, send_over_nats(cluster, by_nats, done)))
+        senders = [threading.Thread(target=job, args=given, daemon=True) for job, *given in jobs]
+        for sender in senders:
+            sender.start()
         try:
             for fault in faults:
                 print(time.strftime("%X"), fault, flush=True)
                 strike(cluster, fault, dice)
                 assert all(worker.process.poll() is None for worker in workers)
             done.set()
-            sender.join()
+            for sender in senders:
+                sender.join()
             cluster.wait_for(lambda row: row["owner"] and not row["lag"])
             wait_until(lambda: len(newest(*workers)) == STREAMS)
-            check(workers, sent)
+            assert not (found := flaws(workers, by_mqtt | by_nats)), found
         except BaseException:
             print(*(one.log for one in (*workers, *cluster.servers)), sep="\n")
             raise
-    print(f"{sum(map(len, sent)):,} readings were each applied once: {dict(Counter(faults))}")
+    mqtt, nats = (sum(map(len, way.values())) for way in (by_mqtt, by_nats))
+    print(f"{mqtt:,} readings over MQTT and {nats:,} over NATS were each applied once")
+    print(dict(Counter(faults)))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import getpass
 import itertools
 import os
+import random
 import shutil
 import signal
 import socket
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -240,6 +242,34 @@ def publish(url, messages, qos=1, retain=False):
     finally:
         client.disconnect()
         client.loop_write()
+
+
+class Device:
+    """Sends each reading once, at QoS 1, over a lasting connection to any of the brokers."""
+
+    def __init__(self, brokers):
+        self._urls, self._client = [broker.url for broker in brokers], None
+
+    def send(self, topic, payload):
+        """Whether it was acknowledged. If not, it may have arrived all the same."""
+        deadline = time.monotonic() + 6
+
+        def reaches(done):
+            while not done() and time.monotonic() < deadline:
+                if self._client.loop(0.1) != paho.MQTT_ERR_SUCCESS:
+                    break
+            return done()
+
+        with suppress(OSError, RuntimeError):
+            if not self._client:
+                self._client = _client()
+                _connect(self._client, random.choice(self._urls))
+            if reaches(self._client.is_connected):
+                sent = self._client.publish(topic, payload, qos=1)
+                if reaches(sent.is_published):
+                    return True
+        self._client = None
+        return False
 
 
 def _client(client_id=None):

@@ -191,3 +191,8 @@ def newest(*workers):
     """Each stream's newest result, from whichever worker holds it."""
     pages = [api(worker, "streams?limit=200") or {"streams": []} for worker in workers]
     return {result["stream"]: result for page in pages for result in page["streams"]}
+
+
+def wait_for_seq(worker, stream, seq):
+    worker.wait_until(lambda: newest(worker).get(stream, {}).get("seq") == seq)
+    return newest(worker)[stream]

@@ -10,6 +10,7 @@ from nats.js.errors import APIError, KeyNotFoundError, NoStreamResponseError, No
 
 from streamhmm.service.config import Config
 from streamhmm.service.settings import ClusterSettings
+from streamhmm.transport.jetstream import listener
 from streamhmm.transport.jetstream.checkpoints import bucket_of
 from streamhmm.transport.jetstream.leases import LEASES, WORKERS
 from streamhmm.transport.jetstream.servers import NotSetUp, Servers
@@ -82,7 +83,7 @@ async def create(servers: Servers, config: Config) -> None:
     replicas = cluster.replicas or (3 if len(cluster.servers) >= 3 else 1)
     limits = {"max_bytes": int(cluster.backlog), "num_replicas": replicas}
     # A full stream drops its oldest, which leaves a gap to count. Refusing the newest would not
-    # be noticed: the MQTT listener acknowledges a message whether or not it was stored.
+    # be noticed, since a mapping does not wait for an answer.
     stream = StreamConfig(discard=DiscardPolicy.OLD).evolve(**limits).evolve
     streams = [
         stream(name=cluster.named(kind), subjects=[cluster.subject(kind, "*")])
@@ -90,7 +91,11 @@ async def create(servers: Servers, config: Config) -> None:
     ]
     mark = secrets.token_hex(8)  # see `mark_of`
     streams += [
-        stream(name=cluster.input(n), subjects=[cluster.subject("in", n, ">")], description=mark)
+        stream(
+            name=cluster.input(n),
+            subjects=[cluster.subject("in", n, ">"), cluster.subject("relayed", n)],
+            description=mark,
+        )
         for n in range(cluster.partitions)
     ]
 
@@ -105,6 +110,8 @@ async def create(servers: Servers, config: Config) -> None:
                 await jetstream.update_stream(existing.evolve(**changes))
             return True
 
+        await listener.take_over(jetstream, stream())
+        await updated(listener.STREAM, **limits)
         for one in streams:
             if not await updated(one.name or "", **limits):
                 await jetstream.add_stream(one)

@@ -6,7 +6,9 @@ from streamhmm.transport.protocol import BrokerError
 # A server that is killed while it catches up can be left with a hole that the others lack.
 TRIES_AT_A_GAP = 20
 REASONS = {
-    "backlog_full": "The stream was full and had dropped %d messages; raise cluster.backlog",
+    "backlog_full": "The stream was full and had dropped %d messages, of which only those sent at "
+    "QoS 1 can still come; raise cluster.backlog",
+    "listener_full": "The MQTT listener had dropped %d messages; raise cluster.backlog",
     "missing": "None of the servers has %d of the stream's messages",
     "output_too_large": "Left out %d outputs that are larger than the servers' max_payload",
 }
@@ -28,6 +30,9 @@ class Losses:
         if not self.stream_is_full and self._tries < TRIES_AT_A_GAP:
             raise BrokerError(f"a server lacks {count} messages, which another may have")
         self._note("backlog_full" if self.stream_is_full else "missing", count)
+
+    def overflowed(self, count: int) -> None:
+        self._note("listener_full", count)
 
     def too_large(self, count: int) -> None:
         self._note("output_too_large", count)

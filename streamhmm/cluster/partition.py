@@ -26,8 +26,10 @@ from streamhmm.transport.jetstream.checkpoints import mark_of
 from streamhmm.transport.jetstream.leases import Tenure
 from streamhmm.transport.jetstream.link import PartitionLink
 from streamhmm.transport.jetstream.reader import reading
+from streamhmm.transport.jetstream.relay import relaying
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError, Link, Message
+from streamhmm.transport.tasks import end
 
 
 def directory_of(config: Config, partition: int) -> Path:
@@ -64,7 +66,7 @@ class Partition:
     @property
     def lag(self) -> int:
         """Messages that are stored and not yet applied."""
-        return max(self._newest - self._position, 0)
+        return max(self._newest - self._position, self._tenure.unrelayed)
 
     @property
     def _position(self) -> int:
@@ -81,7 +83,7 @@ class Partition:
                     await self._serve(store)
         finally:
             self._worker = None
-            renewing.cancel()
+            await end(renewing)
             with suppress(BrokerError):  # then it runs out by itself
                 await self._tenure.write(owner="")
 
@@ -159,11 +161,14 @@ class Partition:
                 outlet = await stack.enter_async_context(
                     mqtt.connect(broker, broker.client_id, will)
                 )
+            assert self._worker
+            origin = self._worker.keeper.ledger.origin
+            relay = await stack.enter_async_context(relaying(self._servers, tenure, origin))
             stream, after = cluster.input(self.number), self._position
             reader = await stack.enter_async_context(
                 reading(self._servers, stream, after, any_copy=self.losses.is_looking_beyond(after))
             )
-            yield PartitionLink(reader, tenure, stores, outlet, self.losses)
+            yield PartitionLink(reader, relay, tenure, stores, outlet, self.losses)
 
     async def _begin_with_a_new_stream(self, mark: str) -> None:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""

@@ -83,7 +83,7 @@ def _users(config: Config, password: str | None, devices_password: str | None) -
         "$JS.>",
         "$KV.>",
         "$O.>",
-        *(cluster.subject(k, ">") for k in ("inbox", *OUTPUTS.values())),
+        *(cluster.subject(k, ">") for k in ("inbox", "relayed", *OUTPUTS.values())),
     ]
     device = {
         "user": config.broker.username or ANY_DEVICE,

@@ -27,7 +27,7 @@ async def partition_records(servers: Servers) -> list[Record]:
         return {
             "partition": partition,
             "owner": lease.owner if lease.owner in urls else None,
-            "lag": max(info.state.last_seq - lease.published, 0),
+            "lag": max(info.state.last_seq - lease.published, lease.unrelayed),
             "unsaved": max(info.state.last_seq - lease.saved, 0),
             "full": f"{info.state.bytes / (info.config.max_bytes or 1):.0%}",
             "copies": 1 + sum(bool(one.current and not one.offline) for one in followers),

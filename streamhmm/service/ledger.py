@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from zlib import crc32
 
 from streamhmm.storage.journal import Receipts
-from streamhmm.transport.protocol import Delivery
+from streamhmm.transport.protocol import Delivery, Origin
 
 # Half the packet ids. Any more, and a new message could match an old one with the same id.
 REMEMBERED = 32_768
@@ -14,6 +14,7 @@ REMEMBERED = 32_768
 class Ledger:
     def __init__(self) -> None:
         self.sequence = 0  # how far the broker's log has been read, if it keeps one
+        self.origin: Origin = ("", 0)
         self._packets: deque[int] = deque(maxlen=REMEMBERED)
         self._payloads: dict[str, int] = {}
         self._expected_again: set[int] = set()
@@ -50,6 +51,8 @@ class Ledger:
             self._packets.clear()
         if receipts.sequence or receipts.new_session:
             self.sequence = receipts.sequence
+        if receipts.origin[1]:
+            self.origin = receipts.origin
         if receipts.packets or receipts.new_session:
             self._expected_again = _NOTHING
         self._packets.extend(receipts.packets)
@@ -62,7 +65,7 @@ class Ledger:
         self._payloads = {topic: last for topic, last in self._payloads.items() if topic in topics}
 
     def snapshot(self) -> Receipts:
-        return Receipts(list(self._packets), self._payloads, sequence=self.sequence)
+        return Receipts(list(self._packets), self._payloads, False, self.sequence, self.origin)
 
 
 _NOTHING: set[int] = set()

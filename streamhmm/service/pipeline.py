@@ -32,6 +32,7 @@ class Batch:
     """Deliveries that have been read. It holds until a stream is added or expires."""
 
     deliveries: list[Delivery]
+    messages: int  # of them
     record: Record
     problems: list[Problem]
     skipped: dict[str, int]  # by reason
@@ -54,9 +55,10 @@ class Pipeline:
     def read(self, deliveries: list[Delivery], arrival: int) -> Batch:
         """Call it once for a batch: the decoder and the intake count what they see."""
         started = time.perf_counter()
-        news, packets = self._keeper.ledger.sift(deliveries)
-        skipped = {"redelivered": len(deliveries) - len(news)}
-        batch = Batch(deliveries, Record(arrival), [], skipped, started)
+        messages = deliveries if deliveries[-1].topic else deliveries[:-1]
+        news, packets = self._keeper.ledger.sift(messages)
+        skipped = {"redelivered": len(messages) - len(news)}
+        batch = Batch(deliveries, len(messages), Record(arrival), [], skipped, started)
         try:
             self._decode(news, packets, batch)
         except StoreError:
@@ -80,8 +82,8 @@ class Pipeline:
         for reason, count in batch.skipped.items():
             if count:
                 metrics.skipped.labels(reason).inc(count)
-        metrics.messages.inc(len(batch.deliveries))
-        metrics.batch_size.observe(len(batch.deliveries))
+        metrics.messages.inc(batch.messages)
+        metrics.batch_size.observe(batch.messages)
         metrics.processing.observe(time.perf_counter() - batch.started)
 
     def mark(self, entry: Ticked | Resumed, moment: int) -> None:
@@ -104,7 +106,9 @@ class Pipeline:
             used = [origins[i] for i in np.unique(np.delete(source, [r.row for r in refusals]))]
         if packets or used or sequence:
             payloads = {} if sequence else last_payloads([news[i] for i in used])
-            record.receipts = Receipts(packets, payloads, sequence=sequence)
+            record.receipts = Receipts(
+                packets, payloads, False, sequence, batch.deliveries[-1].origin
+            )
             record.entry = admission.entry if admission.entry.observations else None
         batch.problems += [(news[i], problem.code, str(problem)) for i, problem in decoded.problems]
         batch.problems += [(news[origins[source[r.row]]], r.code, r.reason) for r in refusals]

@@ -22,6 +22,7 @@ from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Receipts, Record
 from streamhmm.transport import mqtt
 from streamhmm.transport.protocol import BrokerError, Connect, Delivery, Link, Message
+from streamhmm.transport.tasks import end
 from streamhmm.transport.topics import disjoint
 
 DRAIN_SECONDS = 3.0
@@ -115,8 +116,7 @@ class Session:
                     joining.result()
                     await self._mind_the_time(link, caught_up=len(deliveries) < CAUGHT_UP)
         finally:
-            joining.cancel()
-            await asyncio.gather(joining, return_exceptions=True)
+            await end(joining)
 
     async def _join(self, link: Link) -> None:
         keeper, outbox, state = self._keeper, self._keeper.outbox, self._keeper.engine.state

@@ -23,6 +23,7 @@ from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Refit
 from streamhmm.storage.store import Store
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Connect
+from streamhmm.transport.tasks import end
 
 LONGEST_BACKOFF = 5.0
 
@@ -91,10 +92,7 @@ class Worker:
                 if task.done():
                     task.result()
         finally:
-            stopping.cancel()
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await end(stopping, *tasks)
             await self._stop_refitting()
         await self.finish()
         log.info("Stopped")

@@ -30,6 +30,7 @@ class Receipts(msgspec.Struct, omit_defaults=True):
     payloads: dict[str, int] = {}  # a checksum of each topic's last
     new_session: bool = False
     sequence: int = 0  # of the last delivery, where the broker keeps a log
+    origin: tuple[str, int] = ("", 0)  # likewise, in a log that feeds that one
 
 
 class Record(msgspec.Struct, omit_defaults=True):

@@ -6,9 +6,12 @@ from typing import Protocol
 
 from msgspec import Struct
 
+# A place in a second log, from which part of the first is relayed: its mark, and a sequence.
+Origin = tuple[str, int]
+
 
 class Delivery(Struct, gc=False):
-    """A message from the broker."""
+    """A message from the broker. A batch's last may lack a topic, and only move the place on."""
 
     topic: str
     payload: bytes
@@ -18,6 +21,7 @@ class Delivery(Struct, gc=False):
     # From a broker that keeps a log: its place there, and when it came, in microseconds.
     sequence: int = 0
     logged_at: int = 0
+    origin: Origin = ("", 0)  # given with the last of a batch
 
 
 class Message(Struct, gc=False, array_like=True):

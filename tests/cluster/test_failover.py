@@ -4,11 +4,12 @@ import json
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
 from streamhmm import HMM
-from tests.brokers import Listener, publish
+from tests.brokers import Device, Listener, publish
 from tests.clusters import held
 from tests.service.feeds import WARDS, two_levels
 from tests.workers import command, newest, records, wait_until
@@ -25,6 +26,7 @@ class Devices:
 
     def __init__(self, cluster):
         self.cluster, self.sent = cluster, {stream: [] for stream in STREAMS}
+        self._device = Device(cluster.servers[:2])
         self._counts = iter(HMM.load(WARDS["model"]).sample(500_000, seed=0)[0].tolist())
 
     def send(self, steps, qos=0):
@@ -38,15 +40,12 @@ class Devices:
                 messages.append((stream, str(values[-1])))
         publish(self.cluster.url, messages, qos)
 
-    def send_again_with_more(self):
-        """Timed readings, each message with the earlier ones too, so that a lost one is no loss."""
-        messages = []
+    def send_to_whoever_answers(self):
+        """One that is not acknowledged may have been stored, so it is sent again with its time."""
         for stream in TIMED:
             (values := self.sent.setdefault(stream, [])).append(next(self._counts))
-            timed = [{"ts": 1_700_000_000 + i, "value": x} for i, x in enumerate(values)]
-            messages.append((stream, json.dumps(timed)))
-        with suppress(ConnectionError):
-            publish(self.cluster.url, messages, qos=0)
+            timed = json.dumps({"ts": 1_700_000_000 + len(values), "value": values[-1]})
+            wait_until(partial(self._device.send, stream, timed))
 
     @contextmanager
     def repeating(self, action):
@@ -130,11 +129,10 @@ def test_a_cluster_loses_nothing_and_repeats_nothing(new_cluster, tmp_path):
         devices.send(100)
         cluster.wait_for(lambda row: row["copies"] == 3)
         wait_until(lambda: sum(row["lag"] for row in cluster.status()) >= 100 * len(STREAMS))
+        devices.send_to_whoever_answers()
         cluster.servers[2].kill()
-    # The servers drop what comes while a stream has no leader, so bare counts would be lost now.
-    with devices.repeating(devices.send_again_with_more):
+    with devices.repeating(devices.send_to_whoever_answers):
         wait_until(lambda: takes_messages(cluster))
-    devices.send_again_with_more()
     devices.send(50)
     devices.wait_until_applied(first, second, third)
     third.stop()

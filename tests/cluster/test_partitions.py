@@ -14,14 +14,9 @@ from streamhmm.transport.protocol import BrokerError
 from tests.brokers import PATIENCE, Listener, publish
 from tests.clusters import held
 from tests.service.feeds import WARDS, WEATHER, assert_filtered
-from tests.workers import STREAMHMM, api, command, newest, records, wait_until
+from tests.workers import STREAMHMM, api, command, newest, records, wait_for_seq, wait_until
 
 QUICK = {"lease": "2s"}
-
-
-def wait_for_seq(worker, stream, seq):
-    worker.wait_until(lambda: newest(worker).get(stream, {}).get("seq") == seq)
-    return newest(worker)[stream]
 
 
 def test_topics_of_any_shape_arrive_whole(new_cluster):
@@ -51,7 +46,7 @@ def test_topics_of_any_shape_arrive_whole(new_cluster):
 
 def test_a_backlog_keeps_its_times_and_what_overflows_is_counted(new_cluster):
     cluster = new_cluster(WARDS, cluster={"partitions": 1, "backlog": "20kB"}).create()
-    publish(cluster.url, [("ward/a", str(n % 30)) for n in range(1000)])
+    publish(cluster.url, [("ward/a", str(n % 30)) for n in range(1000)], qos=0)
     cluster.wait_for(lambda row: row["lag"] == 1000)
     stored_by = time.time()
     [row] = map(json.loads, command("cluster", "status", cluster.file).splitlines())
@@ -74,7 +69,7 @@ def test_a_takeover_repeats_only_the_newest_result_and_ends_unsaved_alerts(new_c
     first, second = cluster.new_worker().start(), cluster.new_worker()
     publish(cluster.url, [("ward/a", "5")] * 20)
     [silence] = wait_until(cluster.kept)
-    cluster.wait_for(lambda row: row["lag"] == 0 and row["unsaved"] == 20)
+    cluster.wait_for(lambda row: row["lag"] == 0 and row["unsaved"] >= 20)
     first.kill()
     with Listener(cluster.url, "streamhmm/state/#", qos=0) as results:
         wait_for_seq(second.launch(), "ward/a", 20)
@@ -227,7 +222,7 @@ def test_a_hole_in_the_stream_is_asked_for_again_before_it_counts_as_lost(new_cl
             await jetstream.delete_msg("streamhmm-in-0", 3)
 
     cluster = new_cluster(WARDS, cluster={"partitions": 1}).create()
-    publish(cluster.url, [("ward/a", str(n)) for n in range(1, 6)])
+    publish(cluster.url, [("ward/a", str(n)) for n in range(1, 6)], qos=0)
     cluster.wait_for(lambda row: row["lag"] == 5)
     cluster.ask(punch)
     worker = cluster.new_worker().launch()

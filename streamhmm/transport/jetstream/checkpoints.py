@@ -9,6 +9,7 @@ from nats.js.api import StreamInfo
 from streamhmm.transport.jetstream.leases import Tenure
 from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError
+from streamhmm.transport.tasks import end
 
 STALL_SECONDS = 3
 
@@ -54,4 +55,4 @@ async def download(servers: Servers, tenure: Tenure, file: Path) -> None:
                         raise BrokerError("the checkpoint's download has stalled")
                 getting.result()
             finally:
-                getting.cancel()
+                await end(getting)

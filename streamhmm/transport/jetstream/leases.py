@@ -26,6 +26,7 @@ class Lease(msgspec.Struct, frozen=True):
     saved: int = 0  # the stream sequence that the checkpoint has reached
     alerts: int = 0  # and that of the alerts' stream
     published: int = 0  # the stream sequence through which results have gone out
+    unrelayed: int = 0  # messages that have yet to come from the MQTT listener
 
 
 class Seen(NamedTuple):
@@ -38,7 +39,8 @@ class Tenure:
 
     def __init__(self, servers: Servers, partition: int, owner: str, seen: Seen) -> None:
         self.partition, (self.lease, self.revision) = partition, seen
-        self.published = self.lease.published  # it goes out with the next write
+        # These go out with the next write.
+        self.published, self.unrelayed = self.lease.published, self.lease.unrelayed
         self.lost = asyncio.Event()
         self._servers, self._owner = servers, owner
         self._sure_until, self._writing = 0.0, asyncio.Lock()
@@ -52,8 +54,10 @@ class Tenure:
         """Claim, renew or change the lease. If another worker has it, set `lost` and raise."""
         async with self._writing, self._servers.bucket(LEASES) as bucket:
             while not self.lost.is_set():
-                began, own = time.monotonic(), {"owner": self._owner, "published": self.published}
-                lease = msgspec.structs.replace(self.lease, **own | changes)
+                began, own = time.monotonic(), {"owner": self._owner} | changes
+                lease = msgspec.structs.replace(
+                    self.lease, published=self.published, unrelayed=self.unrelayed, **own
+                )
                 with suppress(KeyWrongLastSequenceError):
                     value = msgspec.json.encode(lease)
                     self.revision = await bucket.update(str(self.partition), value, self.revision)

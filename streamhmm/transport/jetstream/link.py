@@ -8,6 +8,7 @@ from typing import Protocol
 
 from streamhmm.transport.jetstream.leases import Tenure
 from streamhmm.transport.jetstream.reader import Reader
+from streamhmm.transport.jetstream.relay import Relay
 from streamhmm.transport.jetstream.servers import REQUEST_SECONDS, explained
 from streamhmm.transport.jetstream.subjects import subject_of
 from streamhmm.transport.protocol import Delivery, Link, Message
@@ -18,6 +19,9 @@ STORED_AT_ONCE = 500
 class Losses(Protocol):
     def gap(self, after: int, count: int) -> None:
         """Some sequences are missing. Raises `BrokerError` to have them asked for again."""
+
+    def overflowed(self, count: int) -> None:
+        """The listener's stream has dropped some before they were relayed."""
 
     def too_large(self, count: int) -> None:
         """Some outputs could not be published."""
@@ -31,6 +35,7 @@ class PartitionLink:
     def __init__(
         self,
         reader: Reader,
+        relay: Relay,
         tenure: Tenure,
         stores: Mapping[str, str],
         mqtt: Link | None,
@@ -42,7 +47,7 @@ class PartitionLink:
         """
         self.session_present, self.confirmed = True, 0
         self._reader, self._tenure, self._stores = reader, tenure, stores
-        self._mqtt, self._losses = mqtt, losses
+        self._relay, self._mqtt, self._losses = relay, mqtt, losses
         self._received = self._done = reader.after
         self._replay_until = tenure.published  # an earlier owner's results went out this far
         self._newest: dict[str, Message] = {}  # of the replayed results, by topic
@@ -58,16 +63,21 @@ class PartitionLink:
 
     async def receive(self, timeout: float) -> list[Delivery]:
         await self.keep_up()
+        self._relay.check()
         batch = list(self._later) or await self._reader.receive(timeout)
         self._later.clear()
         self._tenure.check()
         while batch and batch[0].sequence <= self._replay_until < batch[-1].sequence:
             self._later.appendleft(batch.pop())  # so that a batch is all replay, or all news
-        if batch:
-            if batch[-1].sequence - self._received > len(batch):
-                self._mind_the_gaps(batch)
-            self._received = batch[-1].sequence
-        return batch
+        if not batch:
+            return []
+        if batch[-1].sequence - self._received > len(batch):
+            self._mind_the_gaps(batch)
+        self._received = batch[-1].sequence
+        news, lost = self._relay.unpack(batch)
+        if lost:
+            self._losses.overflowed(lost)
+        return news
 
     def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
         if last := deque(acknowledge, maxlen=1):

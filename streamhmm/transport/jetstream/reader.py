@@ -14,6 +14,7 @@ from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, DeliverPolicy, StreamInfo
 
 from streamhmm.transport.inbox import BATCH_BYTES, BATCH_MESSAGES
+from streamhmm.transport.jetstream import listener
 from streamhmm.transport.jetstream.servers import REQUEST_SECONDS, Servers, explained
 from streamhmm.transport.jetstream.subjects import topic_of
 from streamhmm.transport.protocol import BrokerError, Delivery
@@ -58,12 +59,13 @@ async def _new_consumer(
     On nats-server 2.9, a server that has stalled or crashed can have a copy that differs from what
     publishers were told, so ask until one lands on the leader.
     """
-    jetstream = client.jetstream(timeout=REQUEST_SECONDS)
+    jetstream, patience = client.jetstream(timeout=REQUEST_SECONDS), PLACING_SECONDS
     for _ in range(MOST_PLACINGS):
         try:
-            consumer = await jetstream.add_consumer(stream, config, timeout=PLACING_SECONDS)
+            consumer = await jetstream.add_consumer(stream, config, timeout=patience)
         except TimeoutError:
             await jetstream.stream_info(stream)  # which raises if the stream itself is down
+            patience = min(1.25 * patience, 10)  # it may be counting a long backlog
             continue
         if any_copy or _leader(consumer) == _leader(await jetstream.stream_info(stream)):
             return consumer
@@ -104,22 +106,22 @@ class Reader:
         self._waiting: list[Delivery] = []
         self._changed = asyncio.Event()
         self._wanted = self._count = 0  # of this pull's messages; of all that came
-        self._pending, self._heard = pending, 0.0
+        self.pending, self.heard = pending, 0.0
         self._failure: str | None = None
 
     @property
     def behind(self) -> bool:
-        return bool(self._pending or self._waiting)
+        return bool(self.pending or self._waiting)
 
     async def receive(self, timeout: float) -> list[Delivery]:
         await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
-        if not self._waiting or (self._pending and self._wanted and not self._failure):
+        if not self._waiting or (self.pending and self._wanted and not self._failure):
             await self._ask()
             self._changed.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
                     await self._changed.wait()
-            if self._wanted and time.monotonic() - self._heard > PULL_SECONDS + REQUEST_SECONDS:
+            if self._wanted and time.monotonic() - self.heard > PULL_SECONDS + REQUEST_SECONDS:
                 self._failure = "its consumer does not answer"
         batch, self._waiting = self._waiting, []
         if not self._failure:
@@ -138,15 +140,11 @@ class Reader:
             if int(count) != self._count:
                 self._failure = "a message was lost on the way"
             elif int(sequence) > self.after:  # a replica that is behind starts at its own end
-                # A subject's first three tokens are the cluster's own.
-                topic = topic_of("".join(message.subject.split(".", 3)[3:]))
-                self._waiting.append(
-                    Delivery(topic, message.data, 0, False, False, int(sequence), int(nanos[:-3]))
-                )
-            self._pending = int(pending)
-        self._heard = time.monotonic()
+                self._waiting.append(_delivery(message, int(sequence), int(nanos[:-3])))
+            self.pending = int(pending)
+        self.heard = time.monotonic()
         # Under a backlog, wait for the whole pull: a small batch passes for having caught up.
-        if self._failure or not (self._pending and self._wanted):
+        if self._failure or not (self.pending and self._wanted):
             self._changed.set()
 
     def _end_pull(self, cause: str) -> None:
@@ -154,12 +152,20 @@ class Reader:
         if cause not in _PULL_ENDED:
             self._failure = cause.lower()
         elif cause == "Request Timeout":
-            self._pending = 0
+            self.pending = 0
 
     async def _ask(self) -> None:
         if self._failure or not self.client.is_connected:
             raise BrokerError(f"cannot read the stream: {self._failure or 'NATS disconnected'}")
         if self._wanted <= 0:
-            self._wanted, self._heard = BATCH_MESSAGES, time.monotonic()
+            self._wanted, self.heard = BATCH_MESSAGES, time.monotonic()
             with explained():
                 await self.client.publish(self._next, self._pull, self.inbox)
+
+
+def _delivery(message: Msg, sequence: int, logged_at: int) -> Delivery:
+    """It is a `duplicate` if it came over MQTT at a QoS for which the listener stores it too."""
+    tokens = message.subject.removeprefix(listener.PREFIX).split(".", 3)  # three are our own
+    kept = bool(message.headers and message.headers.get("Nmqtt-Pub", "0") >= "1")
+    topic = topic_of("".join(tokens[3:]))
+    return Delivery(topic, message.data, 0, kept, False, sequence, logged_at)
