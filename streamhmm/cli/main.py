@@ -42,6 +42,8 @@ def _options(
 def main() -> None:
     # Imports and batches make objects by the thousand, and each collection would visit them all.
     gc.set_threshold(50_000)
+    # We spread work over the cores ourselves, and BLAS's idle threads would spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="streamhmm")
     except BrokenPipeError:  # as in `streamhmm filter | head`

@@ -1,5 +1,6 @@
 """Where a command's rows go: JSON Lines when piped, a table on a terminal, or a file."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from streamhmm.formats.files.overlap import overlapped
 from streamhmm.formats.files.writer import TABLE_SUFFIXES, replacing, write_table
 from streamhmm.formats.frames import record_frame
 from streamhmm.formats.records import Record, encode_lines
@@ -53,7 +55,7 @@ class Output:
         """Struct columns nest in JSON, and are flattened for a table."""
         if self.is_json:
             pieces = (piece for frame in frames for piece in frame.iter_slices(1 << 16))
-            self._lines(_json_lines(piece) for piece in pieces)
+            self._lines(overlapped(_json_lines, pieces))
         elif self._path:
             write_table(map(_flattened, frames), self._path)
         else:
@@ -95,13 +97,20 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
-    times = pl.col(pl.Datetime("us", "UTC")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    return frame.with_columns(times).write_ndjson().encode()
+    """Times and whole readings are spelled as in a worker's records."""
+    times = pl.col(pl.Datetime("us", "UTC")).dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
+    frame = frame.with_columns(times.str.replace(".000000", "", literal=True))
+    if frame.schema.get("value") == pl.Float64:
+        values = frame["value"]
+        if ((values == values.floor()) & (values.abs() < 1e15)).all():
+            frame = frame.with_columns(values.cast(pl.Int64))
+    frame.write_ndjson(lines := io.BytesIO())
+    return lines.getvalue()
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     structs = [name for name, kind in frame.schema.items() if kind == pl.Struct]
-    return frame.unnest(structs, separator=".") if structs else frame
+    return _flattened(frame.unnest(structs, separator=".")) if structs else frame
 
 
 def _show(frame: pl.DataFrame, most_rows: int) -> None:

@@ -11,7 +11,7 @@ from streamhmm.engine import outlook
 from streamhmm.engine.offline import CHUNK, run_through
 from streamhmm.engine.results import Results
 from streamhmm.engine.schedule import FIRST_FIT
-from streamhmm.formats.frames import result_frame, time_column, value_column
+from streamhmm.formats.frames import nested_frame, result_frame, time_column, value_column
 from streamhmm.formats.records import Record, outlook_records, result_records
 from streamhmm.hmm.compiled import Ints
 from streamhmm.hmm.filtering import forward
@@ -34,12 +34,12 @@ def run(loaded: Loaded, report: bool = True, chunk: int = CHUNK) -> Iterator[tup
 
 def filtered(loaded: Loaded, output: Output) -> None:
     def numbered(results: Results, rows: Ints) -> list[Record]:
-        records = result_records(results)
-        for record, row in zip(records, rows.tolist(), strict=True):
-            record["row"] = row
-        return records
+        records = zip(rows.tolist(), result_records(results), strict=True)
+        return [{"row": row, **record} for row, record in records]
 
-    if output.is_json:
+    feed = loaded.engine.state.feed_rows[0]
+    alike = feed["given"] and not (feed["refits"] or feed["looks_ahead"])  # in shape
+    if output.is_json and not alike:
         output.records(numbered(*piece) for piece in run(loaded, chunk=RECORDS_IN_CACHE))
     else:
         output.frames(
@@ -107,9 +107,7 @@ def _with_states(loaded: Loaded, model: HMM, states: Ints) -> pl.DataFrame:
         "row": loaded.row,
         "stream": pl.Series(state.names).gather(batch.key),
         "ts": time_column(batch.ts),
-        "value": pl.DataFrame(value, nan_to_null=True).to_struct()
-        if isinstance(value, dict)
-        else value,
+        "value": value,
         "state": pl.Series(model.states).gather(states),
     }
-    return pl.DataFrame(columns, nan_to_null=True)
+    return nested_frame(columns)

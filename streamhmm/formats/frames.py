@@ -1,4 +1,4 @@
-"""Results as flat tables, a column at a time, with the records' nested keys joined by dots."""
+"""Results as tables, a column at a time. A record's nested keys are structs, or joined by dots."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -33,6 +33,14 @@ def record_frame(records: list[Record]) -> pl.DataFrame:
     return frame.drop("belief", "forecast", strict=False).fill_nan(None)
 
 
+def nested_frame(columns: Record) -> pl.DataFrame:
+    """From columns, and dicts of them."""
+    return pl.DataFrame(
+        {k: nested_frame(c).to_struct() if isinstance(c, dict) else c for k, c in columns.items()},
+        nan_to_null=True,
+    )
+
+
 def time_column(ts: Ints) -> pl.Series:
     return pl.Series(ts).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
 
@@ -51,7 +59,7 @@ def value_column(values: Floats, feed: Feed, symbolic: bool, symbols: Mapping[fl
 
 
 def result_frame(results: Results) -> pl.DataFrame:
-    """The same as `record_frame` of the records, but quick when the rows share one model."""
+    """Nested, and quick, if the rows share one model. Otherwise `record_frame` of the records."""
     rows = results.rows
     model = results.models.get(int(rows["model"][0]))
     if model is None or results.ahead or (rows["model"] != rows["model"][0]).any():
@@ -70,4 +78,4 @@ def result_frame(results: Results) -> pl.DataFrame:
         **{name: rows[name] for name in ("log_likelihood", "p_value", "anomaly_score", "alert")},
         "forecast": forecast_record(numbers[len(model.states) :], feed, model),
     }
-    return pl.DataFrame(flat(record), nan_to_null=True)
+    return nested_frame(record)

@@ -191,3 +191,25 @@ def test_flu_admissions_are_forecast_better_than_naively(data_dir):
     (row,) = streamhmm("backtest", data_dir / "flu_admissions_us.csv", *flags).records
     assert row["loss_ratio"] <= 0.73
     assert 0.86 <= row["coverage"] <= 0.94
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+@pytest.mark.parametrize("states", [("^a.*$", "*", 'say "é"'), ("value", "belief", "0")])
+def test_json_made_by_columns_is_that_of_the_workers_records(kind, states):
+    (model := three_states(kind).changed(states=states)).save("m.yaml")
+    values = model.sample(30, seed=0)[0]
+    columns = dict(zip(model.emission.feature_names, values.T, strict=False)) or {"value": values}
+    times = pl.Series(np.arange(30) * 86_400_500_000 + 1.7e15).cast(pl.Datetime("us"))
+    table = pl.DataFrame({"ts": times, **columns})
+    gapped = pl.when(pl.int_range(30) != 4).then(pl.last()).name.keep()
+    if kind == "categorical":
+        gapped = gapped.replace("c", "7")
+    table.with_columns(gapped).write_csv("in.csv")
+
+    by_columns = streamhmm("filter", "in.csv", "--model", "m.yaml").records
+    one_by_one = streamhmm("filter", "in.csv", "--model", "m.yaml", "--steps", 2).records
+    for record in one_by_one:
+        del record["forecast"]["ahead"]
+    assert json.dumps(by_columns) == json.dumps(one_by_one)
+    streamhmm("filter", "in.csv", "--model", "m.yaml", "-o", "out.parquet")
+    assert pl.read_parquet("out.parquet").columns == record_frame(by_columns).columns

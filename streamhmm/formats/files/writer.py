@@ -2,9 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +11,7 @@ import polars.selectors as cs
 import xlsxwriter
 
 from streamhmm.formats.files.formulas import escape
+from streamhmm.formats.files.overlap import overlapped
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".xlsx"})
 
@@ -37,19 +36,13 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path) -> None:
 
 
 def _gathered(frames: Iterable[pl.DataFrame], scratch: str) -> pl.LazyFrame:
-    """The header depends on the last frame too, so frames wait on disk, not in memory.
+    """The header depends on the last frame too, so frames wait on disk, not in memory."""
 
-    Each is written while the next is made.
-    """
-    parts: list[Path] = []
-    with ThreadPoolExecutor(1) as thread:
-        writing: Future[object] = thread.submit(lambda: None)
-        for frame in frames:
-            writing.result()
-            parts.append(Path(scratch, str(len(parts))))
-            writing = thread.submit(partial(frame.write_ipc, parts[-1], compression="lz4"))
-        writing.result()
-    scans = [pl.scan_ipc(part, glob=False) for part in parts]
+    def put_aside(numbered: tuple[int, pl.DataFrame]) -> pl.LazyFrame:
+        numbered[1].write_ipc(part := Path(scratch, str(numbered[0])), compression="lz4")
+        return pl.scan_ipc(part, glob=False)
+
+    scans = list(overlapped(put_aside, enumerate(frames)))
     return pl.concat(scans or [pl.LazyFrame()], how="diagonal_relaxed")
 
 
