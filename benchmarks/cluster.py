@@ -21,6 +21,7 @@ from paho.mqtt import client as paho
 from benchmarks import throughput
 from benchmarks.throughput import FILTER, MODEL, USUAL, cpu_seconds, simulate
 from streamhmm import HMM
+from streamhmm.transport.jetstream import listener
 from tests.brokers import Listener, publish
 from tests.clusters import Cluster, held
 from tests.workers import api, records, wait_until
@@ -53,13 +54,23 @@ def store(cluster: Cluster, messages: list[tuple[str, str]]) -> None:
         wait_until(lambda sent=sent: cluster.ask(stored) == sent)
 
 
-def rate(model: Path, case: throughput.Case, publish_via: str) -> tuple[float, float, float]:
+def store_acknowledged(cluster: Cluster, messages: list[tuple[str, str]]) -> None:
+    """At QoS 1, to the server that leads the listener's stream, which takes them fastest."""
+
+    async def leader(servers) -> int:
+        async with servers.jetstream() as jetstream:
+            return int((await jetstream.stream_info(listener.STREAM)).cluster.leader[-1])
+
+    publish(cluster.servers[cluster.ask(leader) - 1].url, messages)
+
+
+def rate(model: Path, case: throughput.Case, publish_via: str, qos: int) -> tuple[float, ...]:
     """Observations a second, and the microseconds of each in the worker and in the servers."""
     backlog = simulate(case)
     total = len(backlog) * case.per_message
     with new_cluster(model, case.results, publish_via=publish_via) as cluster:
         cluster.create()
-        store(cluster, backlog)
+        (store_acknowledged if qos else store)(cluster, backlog)
         clock = cluster.enter_context(Listener(cluster.url, f"streamhmm/state/{backlog[-1][0]}", 0))
         worker = cluster.new_worker().launch()
         watched = [psutil.Process(one.process.pid) for one in (worker, *cluster.servers)]
@@ -73,15 +84,15 @@ def rate(model: Path, case: throughput.Case, publish_via: str) -> tuple[float, f
 
         first = look(total // 10)  # start-up is not throughput
         count, seconds, own, *servers = look(total) - first
-        beliefs = [row["belief"] for row in api(worker, "streams?limit=1")["streams"]]
+        [checked] = api(worker, "streams?limit=1")["streams"]
         values = [
             one["value"]
             for t, p in backlog
-            if t == "sensors/0"
+            if t == checked["stream"]
             for one in yaml.safe_load(f"[{p.strip('[]')}]")
         ]
         expected = HMM.from_dict(MODEL).filter(values)[-1]
-        np.testing.assert_allclose(list(beliefs[0].values()), expected, atol=1e-9)
+        np.testing.assert_allclose(list(checked["belief"].values()), expected, atol=1e-9)
         return count / seconds, own / count * 1e6, sum(servers) / count * 1e6
 
 
@@ -135,12 +146,13 @@ def main() -> None:
     print(f"{'one worker on Mosquitto':34} {alone:11,.0f}/s")
     with tempfile.TemporaryDirectory() as folder:
         (model := Path(folder, "model.yaml")).write_text(yaml.safe_dump(MODEL))
-        for case, via in (
-            (USUAL._replace(messages=300), "nats"),
-            (throughput.CASES[3], "nats"),
-            (USUAL._replace(name="publish_via: mqtt", messages=30), "mqtt"),
+        for case, *how in (
+            (USUAL._replace(messages=300), "nats", 0),
+            (USUAL._replace(name="sent at QoS 1", messages=100), "nats", 1),
+            (throughput.CASES[3], "nats", 0),
+            (USUAL._replace(name="publish_via: mqtt", messages=30), "mqtt", 0),
         ):
-            speed, own, servers = sorted(rate(model, case, via) for _ in range(RUNS))[RUNS // 2]
+            speed, own, servers = sorted(rate(model, case, *how) for _ in range(RUNS))[RUNS // 2]
             costs = f"{own:6.1f} µs each, servers {servers:5.1f} µs"
             print(f"{case.name:34} {speed:11,.0f}/s {costs}  {speed / alone:.2f}x", flush=True)
         for case in USUAL, throughput.CASES[4]._replace(messages=10):
