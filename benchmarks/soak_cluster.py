@@ -66,7 +66,7 @@ def strike(cluster: Cluster, fault: str, dice: random.Random) -> None:
         victim = worker if fault.endswith("worker") else server
         victim.kill() if fault.startswith("kill") else victim.stop()
         time.sleep(seconds)
-        worker.launch() if victim is worker else server.start()
+        victim.start()
     if fault.endswith("server"):  # a second loss would leave no majority
         cluster.wait_for(lambda row: row["copies"] == 3)
     time.sleep(dice.uniform(2, 4))

@@ -20,6 +20,8 @@ from streamhmm.transport.jetstream.subjects import topic_of
 from streamhmm.transport.protocol import BrokerError, Delivery
 
 PULL_SECONDS = 1
+# A pull is renewed before it expires, as 2.9 may drop it unannounced if a message comes just then.
+RENEWAL_SECONDS, MOST_UNANSWERED = 0.7, 4
 PLACING_SECONDS, MOST_PLACINGS = 0.7, 30
 _PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Completed")
 
@@ -42,7 +44,7 @@ async def reading(
     with explained():
         consumer = await _new_consumer(client, stream, config, any_copy)
         reader = Reader(client, f"{stream}.{consumer.name}", after, consumer.num_pending or 0)
-        subscription = await client.subscribe(reader.inbox, cb=reader.take)
+        subscription = await client.subscribe(f"{reader.inbox}.*", cb=reader.take)
     try:
         yield reader
     finally:
@@ -63,7 +65,7 @@ async def _new_consumer(
     for _ in range(MOST_PLACINGS):
         try:
             consumer = await jetstream.add_consumer(stream, config, timeout=patience)
-        except TimeoutError:
+        except (TimeoutError, TypeError):  # no answer, or one with no consumer in it
             await jetstream.stream_info(stream)  # which raises if the stream itself is down
             patience = min(1.25 * patience, 10)  # it may be counting a long backlog
             continue
@@ -106,7 +108,8 @@ class Reader:
         self._waiting: list[Delivery] = []
         self._changed = asyncio.Event()
         self._wanted = self._count = 0  # of this pull's messages; of all that came
-        self.pending, self.heard = pending, 0.0
+        self.pending, self.heard, self._asked = pending, 0.0, 0.0
+        self._pulls = self._unanswered = 0
         self._failure: str | None = None
 
     @property
@@ -121,8 +124,6 @@ class Reader:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
                     await self._changed.wait()
-            if self._wanted and time.monotonic() - self.heard > PULL_SECONDS + REQUEST_SECONDS:
-                self._failure = "its consumer does not answer"
         batch, self._waiting = self._waiting, []
         if not self._failure:
             with suppress(BrokerError):  # it comes again at the next call, with nothing to lose
@@ -131,7 +132,7 @@ class Reader:
 
     async def take(self, message: Msg) -> None:
         if not message.reply:
-            self._end_pull((message.headers or {}).get("Description", "it has no consumer"))
+            self._end_pull(message)
         elif not self._failure:
             # $JS.ACK.[domain.account.]stream.consumer.tries.sequence.count.time.pending[.token]
             fields = message.reply.split(".")
@@ -142,25 +143,30 @@ class Reader:
             elif int(sequence) > self.after:  # a replica that is behind starts at its own end
                 self._waiting.append(_delivery(message, int(sequence), int(nanos[:-3])))
             self.pending = int(pending)
-        self.heard = time.monotonic()
+        self.heard, self._unanswered = time.monotonic(), 0
         # Under a backlog, wait for the whole pull: a small batch passes for having caught up.
         if self._failure or not (self.pending and self._wanted):
             self._changed.set()
 
-    def _end_pull(self, cause: str) -> None:
-        self._wanted = 0
+    def _end_pull(self, notice: Msg) -> None:
+        if notice.subject == f"{self.inbox}.{self._pulls}":
+            self._wanted = 0
+        cause = (notice.headers or {}).get("Description", "it has no consumer")
         if cause not in _PULL_ENDED:
             self._failure = cause.lower()
         elif cause == "Request Timeout":
             self.pending = 0
 
     async def _ask(self) -> None:
+        if self._unanswered > MOST_UNANSWERED:
+            self._failure = "its consumer does not answer"
         if self._failure or not self.client.is_connected:
             raise BrokerError(f"cannot read the stream: {self._failure or 'NATS disconnected'}")
-        if self._wanted <= 0:
-            self._wanted, self.heard = BATCH_MESSAGES, time.monotonic()
+        if self._wanted <= 0 or time.monotonic() - self._asked > RENEWAL_SECONDS:
+            self._wanted, self._asked = BATCH_MESSAGES, time.monotonic()
+            self._pulls, self._unanswered = self._pulls + 1, self._unanswered + 1
             with explained():
-                await self.client.publish(self._next, self._pull, self.inbox)
+                await self.client.publish(self._next, self._pull, f"{self.inbox}.{self._pulls}")
 
 
 def _delivery(message: Msg, sequence: int, logged_at: int) -> Delivery:
