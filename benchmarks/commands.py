@@ -52,6 +52,8 @@ def filter_against_a_script(folder: Path) -> None:
     ]
     np.testing.assert_allclose(tables[0], tables[1][tables[0].columns], atol=1e-5)
     print(f"filter, a million rows: {own:.2f} s against {theirs:.2f} s, {theirs / own:.1f}x")
+    lines = seconds(*STREAMHMM, "filter", source, "--model", model, "-o", folder / "a.jsonl")
+    print(f"the same to JSON Lines: {lines:.2f} s")
 
 
 def growth(folder: Path) -> None:

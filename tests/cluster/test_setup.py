@@ -20,6 +20,7 @@ from streamhmm.service.config import load_config
 from streamhmm.transport import mqtt, topics
 from streamhmm.transport.jetstream import subjects
 from streamhmm.transport.jetstream.leases import Lease
+from streamhmm.transport.jetstream.relay import Bundle
 from streamhmm.transport.protocol import BrokerRefusal, Message
 from tests.brokers import free_port
 from tests.clusters import NATS
@@ -130,7 +131,7 @@ def test_passwords_and_tls_keep_workers_and_devices_apart(new_cluster, pem):
     ).create()
     worker, broker = cluster.new_worker().start(), load_config(cluster.file).broker
     asyncio.run(send(broker, "$JS/API/STREAM/DELETE/streamhmm-in-0", "$KV/streamhmm-leases/0"))
-    asyncio.run(send(broker, "ward/a"))
+    asyncio.run(send(broker, "$streamhmm/relayed/0", "ward/a"))
     worker.wait_until(lambda: "ward/a" in newest(worker))
     assert cluster.status()[0]["owner"]
     with pytest.raises(BrokerRefusal):
@@ -159,8 +160,10 @@ def test_what_a_running_cluster_relies_on_stays_as_it_is(load):
     assert f'"c.d": "$streamhmm.in.{zlib.crc32(b"c.d") % 8}.c.d"' in text
     assert subjects.patterns(["a/#"])[-1] == "a" + "/+" * 13 + "/#"
     lease = b'{"owner":"a","seconds":6,"checkpoint":"b","stream":"c","saved":1,"alerts":2,'
-    lease += b'"published":3}'
-    assert msgspec.json.decode(lease, type=Lease) == Lease("a", 6, "b", "c", 1, 2, 3)
+    lease += b'"published":3,"unrelayed":4}'
+    assert msgspec.json.decode(lease, type=Lease) == Lease("a", 6, "b", "c", 1, 2, 3, 4)
+    bundle = b"\x92\x92\xa1m\x01\x91\x94\x02\x03\xa1t\xc4\x015"
+    assert msgspec.msgpack.decode(bundle, type=Bundle) == (("m", 1), [(2, 3, "t", b"5")])
     layout = b'{"partitions":8,"patterns":["a/+"],"format":1}'
     assert msgspec.json.decode(layout, type=Layout) == Layout.of(load())
 
