@@ -56,12 +56,8 @@ def store(cluster: Cluster, messages: list[tuple[str, str]]) -> None:
 
 def store_acknowledged(cluster: Cluster, messages: list[tuple[str, str]]) -> None:
     """At QoS 1, to the server that leads the listener's stream, which takes them fastest."""
-
-    async def leader(servers) -> int:
-        async with servers.jetstream() as jetstream:
-            return int((await jetstream.stream_info(listener.STREAM)).cluster.leader[-1])
-
-    publish(cluster.servers[cluster.ask(leader) - 1].url, messages)
+    leader = cluster.call("stream_info", listener.STREAM).cluster.leader
+    publish(cluster.servers[int(leader[-1]) - 1].url, messages)
 
 
 def rate(model: Path, case: throughput.Case, publish_via: str, qos: int) -> tuple[float, ...]:
@@ -99,11 +95,6 @@ def rate(model: Path, case: throughput.Case, publish_via: str, qos: int) -> tupl
 def takeover(model: Path, case: throughput.Case) -> tuple[float, float]:
     """Seconds from killing the owner of a cluster's only partition until a standby has caught up
     with its last checkpoint and what followed; and that checkpoint's megabytes."""
-
-    async def size(servers) -> float:
-        async with servers.jetstream() as jetstream:
-            return (await jetstream.stream_info("OBJ_streamhmm-checkpoints-0")).state.bytes / 1e6
-
     backlog = simulate(case)
     with new_cluster(model, partitions=1) as cluster:
         cluster.create()
@@ -117,7 +108,8 @@ def takeover(model: Path, case: throughput.Case) -> tuple[float, float]:
         owner.kill()
         killed = time.perf_counter()
         wait_until(lambda: observations(standby) == len(backlog) and held(standby))
-        return time.perf_counter() - killed, cluster.ask(size)
+        took = time.perf_counter() - killed
+        return took, cluster.call("stream_info", "OBJ_streamhmm-checkpoints-0").state.bytes / 1e6
 
 
 def server_loss(model: Path, seconds: int = 20) -> tuple[int, int]:

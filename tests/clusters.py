@@ -86,6 +86,15 @@ class Cluster(ExitStack):
 
         return wait_until(lambda: asyncio.run(attempt()), lambda: self.servers[0].log)[0]
 
+    def call(self, method, *arguments, **options):
+        """The answer of one JetStream request."""
+
+        async def question(servers):
+            async with servers.jetstream() as jetstream:
+                return await getattr(jetstream, method)(*arguments, **options)
+
+        return self.ask(question)
+
     def create(self):
         self.ask(lambda servers: layout.create(servers, load_config(self.file)))
         return self

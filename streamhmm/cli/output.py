@@ -97,7 +97,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
-    """Times and whole readings are spelled as in a worker's records."""
+    """Times are spelled as in a worker's records, and so are readings if all are whole."""
     times = pl.col(pl.Datetime("us", "UTC")).dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
     frame = frame.with_columns(times.str.replace(".000000", "", literal=True))
     if frame.schema.get("value") == pl.Float64:

@@ -15,6 +15,7 @@ from streamhmm.service.host import Host
 from streamhmm.service.logs import log, set_up_logging
 from streamhmm.service.worker import Worker
 from streamhmm.storage.store import Store, locked
+from streamhmm.transport.tasks import end
 from streamhmm.web.server import serving
 
 
@@ -85,8 +86,7 @@ def run_demo(http: str | None, duration: float | None) -> None:
                     try:
                         await worker.run()
                     finally:
-                        show.cancel()
-                        await asyncio.gather(show, return_exceptions=True)
+                        await end(show)
 
     with tempfile.TemporaryDirectory(prefix="streamhmm-demo-") as directory:
         asyncio.run(main(directory))

@@ -13,7 +13,7 @@ from streamhmm.engine.inspection import model_summary, track_record
 from streamhmm.engine.observations import SYMBOL_FLOOR
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.tables import NONE
-from streamhmm.formats.frames import time_column, value_column
+from streamhmm.formats.frames import nested_frame, time_column, value_column
 from streamhmm.formats.records import Record, encode, timestamp
 from streamhmm.service.config import load_config
 from streamhmm.service.keeper import Keeper
@@ -94,12 +94,10 @@ def observation_frames(keeper: Keeper, streams: str) -> Iterator[pl.DataFrame]:
         past = past[np.argsort(past.ts, kind="stable")]
         symbolic = bool((past.values[:, 0] >= SYMBOL_FLOOR).any())
         value = value_column(past.values, feed, symbolic, state.symbols)
-        if isinstance(value, dict):
-            value = pl.DataFrame(value, nan_to_null=True).to_struct()
         first = feed.dimensions
         extras = dict(zip(feed.columns[first:], past.values.T[first:], strict=True))
         columns = {"stream": name, "seq": past.key, "ts": time_column(past.ts), "value": value}
-        yield pl.DataFrame(extras | columns, nan_to_null=True).select(*(columns | extras))
+        yield nested_frame(extras | columns).select(*(columns | extras))
 
 
 def _running(keeper: Keeper, name: str) -> tuple[str, str | None, bytes | None]:

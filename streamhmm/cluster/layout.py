@@ -110,7 +110,7 @@ async def create(servers: Servers, config: Config) -> None:
                 await jetstream.update_stream(existing.evolve(**changes))
             return True
 
-        await listener.take_over(jetstream, stream())
+        await listener.take_over(jetstream, stream(description=mark))
         await updated(listener.STREAM, **limits)
         for one in streams:
             if not await updated(one.name or "", **limits):

@@ -171,16 +171,12 @@ def test_a_worker_outlasts_its_server_and_reseeds_one_that_lost_everything(new_c
 
 
 def test_a_stream_that_is_made_anew_is_read_from_its_start_however_long_it_is(new_cluster):
-    async def delete(servers):
-        async with servers.jetstream() as jetstream:
-            await jetstream.delete_stream("streamhmm-in-0")
-
     cluster = new_cluster(WARDS, cluster={"partitions": 1}).create()
     worker = cluster.new_worker().start()
     publish(cluster.url, [("ward/a", "5")] * 2)
     wait_for_seq(worker, "ward/a", 2)
     worker.stop()
-    cluster.ask(delete)
+    cluster.call("delete_stream", "streamhmm-in-0")
     publish(cluster.create().url, [("ward/a", "7")] * 4)
     assert_filtered(wait_for_seq(worker.start(), "ward/a", 6), [5] * 2 + [7] * 4)
 
@@ -217,14 +213,10 @@ def test_a_worker_whose_disk_is_full_leaves_its_partitions_to_another(new_cluste
 
 
 def test_a_hole_in_the_stream_is_asked_for_again_before_it_counts_as_lost(new_cluster):
-    async def punch(servers):
-        async with servers.jetstream() as jetstream:
-            await jetstream.delete_msg("streamhmm-in-0", 3)
-
     cluster = new_cluster(WARDS, cluster={"partitions": 1}).create()
     publish(cluster.url, [("ward/a", str(n)) for n in range(1, 6)], qos=0)
     cluster.wait_for(lambda row: row["lag"] == 5)
-    cluster.ask(punch)
+    cluster.call("delete_msg", "streamhmm-in-0", 3)
     worker = cluster.new_worker().launch()
     assert_filtered(wait_for_seq(worker, "ward/a", 4), [1, 2, 4, 5])
     assert "which another may have" in worker.log

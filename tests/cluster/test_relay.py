@@ -17,14 +17,6 @@ ONE = {"partitions": 1, "lease": "2s", "upload_every": "1h"}
 INPUT, BUNDLES = "streamhmm-in-0", "$streamhmm.relayed.0"
 
 
-def ask(cluster, method, *arguments, **options):
-    async def question(servers):
-        async with servers.jetstream() as jetstream:
-            return await getattr(jetstream, method)(*arguments, **options)
-
-    return cluster.ask(question)
-
-
 def send(cluster, numbers):
     publish(cluster.url, [("ward/a", str(number)) for number in numbers])
 
@@ -36,11 +28,11 @@ def history(worker, seq):
 
 def test_what_a_partitions_stream_missed_arrives_all_the_same(new_cluster):
     cluster = new_cluster(WARDS, cluster=ONE).create()
-    config = ask(cluster, "stream_info", INPUT).config
+    config = cluster.call("stream_info", INPUT).config
     send(cluster, range(10))
-    ask(cluster, "update_stream", config, subjects=[BUNDLES])  # as deaf as in an election
+    cluster.call("update_stream", config, subjects=[BUNDLES])  # as deaf as in an election
     send(cluster, range(10, 5000))
-    ask(cluster, "update_stream", config)
+    cluster.call("update_stream", config)
     stored_by, worker = time.time(), cluster.new_worker().launch()
     assert history(worker, 5000) == list(range(5000))
     assert datetime.fromisoformat(newest(worker)["ward/a"]["ts"]).timestamp() < stored_by
@@ -53,10 +45,10 @@ def test_a_bundle_that_is_stored_again_counts_once_even_after_a_checkpoint(new_c
     first, second = cluster.new_worker().start(), cluster.new_worker()
     send(cluster, range(6))
     wait_for_seq(first, "ward/a", 6)
-    bundle = ask(cluster, "get_last_msg", INPUT, BUNDLES).data
-    ask(cluster, "publish", BUNDLES, bundle)
+    bundle = cluster.call("get_last_msg", INPUT, BUNDLES).data
+    cluster.call("publish", BUNDLES, bundle)
     first.stop()
-    ask(cluster, "publish", BUNDLES, bundle)
+    cluster.call("publish", BUNDLES, bundle)
     send(cluster, [6])
     assert history(second.launch(), 7) == list(range(7))
 
@@ -67,9 +59,9 @@ def test_a_bundle_that_is_lost_is_relayed_again_in_its_place(new_cluster):
     for number in range(3):
         send(cluster, [number])
         wait_for_seq(first, "ward/a", number + 1)
-        bundles.append(ask(cluster, "get_last_msg", INPUT, BUNDLES).seq)
+        bundles.append(cluster.call("get_last_msg", INPUT, BUNDLES).seq)
     first.kill()
-    ask(cluster, "delete_msg", INPUT, bundles[1])
+    cluster.call("delete_msg", INPUT, bundles[1])
     assert history(second.launch(), 3) == [0, 1, 2]
 
 
@@ -88,7 +80,7 @@ def test_relaying_carries_on_when_the_listeners_stream_is_made_anew(new_cluster)
     worker = cluster.new_worker().start()
     send(cluster, [5] * 3)
     wait_for_seq(worker, "ward/a", 3)
-    ask(cluster, "delete_stream", listener.STREAM)
+    cluster.call("delete_stream", listener.STREAM)
     worker.wait_for_log("run `streamhmm cluster init`")
     send(cluster.create(), [7])
     assert_filtered(wait_for_seq(worker, "ward/a", 4), [5, 5, 5, 7])

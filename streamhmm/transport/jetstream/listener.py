@@ -4,7 +4,6 @@ The listener would make one that deletes what its subscribers have taken. On nat
 restarted server's copy of that skips messages, so we make a plain log, which it accepts as well.
 """
 
-import secrets
 from contextlib import suppress
 
 from nats.js import JetStreamContext
@@ -16,7 +15,7 @@ from streamhmm.transport.protocol import BrokerError
 STREAM, PREFIX = "$MQTT_msgs", "$MQTT.msgs."
 
 
-async def take_over(jetstream: JetStreamContext, limits: StreamConfig) -> None:
+async def take_over(jetstream: JetStreamContext, config: StreamConfig) -> None:
     """Make it, or replace the listener's own and carry its subscribers across."""
     subscribers: list[ConsumerInfo] = []
     with suppress(NotFoundError):
@@ -31,7 +30,6 @@ async def take_over(jetstream: JetStreamContext, limits: StreamConfig) -> None:
                 f"or drop them with `nats stream rm '{STREAM}'`"
             )
         await jetstream.delete_stream(STREAM)
-    mark = secrets.token_hex(8)  # see `mark_of`
-    await jetstream.add_stream(limits, name=STREAM, subjects=[f"{PREFIX}>"], description=mark)
+    await jetstream.add_stream(config, name=STREAM, subjects=[f"{PREFIX}>"])
     for subscriber in subscribers:
         await jetstream.add_consumer(STREAM, subscriber.config)
