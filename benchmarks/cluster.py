@@ -21,7 +21,7 @@ from paho.mqtt import client as paho
 from benchmarks import throughput
 from benchmarks.throughput import FILTER, MODEL, USUAL, cpu_seconds, simulate
 from streamhmm import HMM
-from streamhmm.transport.jetstream import listener
+from streamhmm.cluster.jetstream import listener
 from tests.brokers import Listener, publish
 from tests.clusters import Cluster, held
 from tests.workers import api, records, wait_until

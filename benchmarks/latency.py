@@ -22,7 +22,7 @@ from benchmarks.throughput import (
     worker,
     workplace,
 )
-from streamhmm.engine.schedule import FIRST_FIT
+from streamhmm.engine.learning.schedule import FIRST_FIT
 from streamhmm.transport.mqtt import connect
 from streamhmm.transport.protocol import Message
 from streamhmm.transport.settings import BrokerSettings

@@ -19,8 +19,8 @@ from itertools import count, takewhile
 import numpy as np
 
 from streamhmm import HMM
-from streamhmm.service.config import load_config
-from streamhmm.transport.jetstream.servers import Servers
+from streamhmm.cluster.jetstream.servers import Servers
+from streamhmm.service.config.config import load_config
 from streamhmm.transport.protocol import BrokerError
 from tests.brokers import Device
 from tests.clusters import Cluster

@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 
 from streamhmm.engine.warm_up import warm_up
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from tests.brokers import Mosquitto, publish
 from tests.service.feeds import WARDS
@@ -52,7 +52,7 @@ def recovery(worker: WorkerProcess) -> tuple[int, float]:
             store.back_up(Path(copy))
         started = time.perf_counter()
         with Store(Path(copy), own=True) as store:
-            history = Keeper(store, OutputSettings()).engine.history
+            history = DurableEngine(store, OutputSettings()).engine.history
             return history.logs[-1].size, time.perf_counter() - started
 
 

@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 import yaml
 
-from streamhmm.engine.schedule import FIRST_FIT
+from streamhmm.engine.learning.schedule import FIRST_FIT
 from tests.brokers import Listener, Mosquitto, Received, free_port, publish
 from tests.workers import wait_until
 

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from streamhmm.hmm.fitting import Fit, fit
+    from streamhmm.hmm.learning.data import Priors
+    from streamhmm.hmm.learning.fit import fit
     from streamhmm.hmm.model import HMM
-    from streamhmm.hmm.training import Priors
 
 __all__ = ["HMM", "Fit", "Priors", "fit"]
 _HOMES = {"HMM": "model", "Fit": "fitting", "fit": "fitting", "Priors": "training"}

@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 import yaml
 
 from streamhmm.cluster import layout
+from streamhmm.cluster.jetstream.reader import stored
+from streamhmm.cluster.jetstream.servers import Servers
 from streamhmm.cluster.server_config import MQTT_PORT, ROUTE_PORT, server_configs
 from streamhmm.cluster.status import partition_records
-from streamhmm.service.config import load_config
-from streamhmm.transport.jetstream.reader import stored
-from streamhmm.transport.jetstream.servers import Servers
+from streamhmm.service.config.config import load_config
 from streamhmm.transport.protocol import BrokerError
 from tests.brokers import BrokerProcess, free_port
 from tests.workers import WorkerProcess, api, wait_until

@@ -4,16 +4,16 @@ import json
 
 import numpy as np
 
-from streamhmm.engine.configuring import new_engine
+from streamhmm.base.documents import parse
+from streamhmm.base.topics import matches
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.intake import Intake
+from streamhmm.engine.ingest.intake import Intake
 from streamhmm.engine.offline import run_through
 from streamhmm.engine.settings import FeedSettings, Limits
+from streamhmm.engine.state.configuring import new_engine
 from streamhmm.formats.decoder import Decoder
 from streamhmm.formats.records import alert_record, encode, result_records
-from streamhmm.hmm.documents import parse
 from streamhmm.transport.protocol import Delivery
-from streamhmm.transport.topics import matches
 
 ARRIVAL = 1_790_000_000_000_000
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from streamhmm import HMM
-from streamhmm.service.config import load_config
+from streamhmm.service.config.config import load_config
 from tests.models import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

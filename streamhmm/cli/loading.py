@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.cli.options import FileOptions
-from streamhmm.engine.configuring import new_engine
+from streamhmm.base.documents import parse
+from streamhmm.base.times import NO_TIME
+from streamhmm.cli.commands.options import FileOptions
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.intake import Intake
+from streamhmm.engine.ingest.intake import Intake
+from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.learning.timeline import as_series
-from streamhmm.engine.observations import NO_TIME, Observations
 from streamhmm.engine.settings import FeedSettings, Limits
+from streamhmm.engine.state.configuring import new_engine
 from streamhmm.formats.files.reader import Selection, Table, read_table
 from streamhmm.formats.tables import distinct_streams, table_readings
-from streamhmm.hmm.compiled import Ints
-from streamhmm.hmm.documents import parse
+from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.hmm.model import HMM
 from streamhmm.hmm.series import Series
 
@@ -82,7 +83,7 @@ def feed_settings(
     document: dict[str, Any] = {"topic": "file"}
     limits = Limits()
     if options.config:
-        from streamhmm.service.config import load_config
+        from streamhmm.service.config.config import load_config
 
         config = load_config(options.config)
         feeds = [feed for feed in config.feeds if options.feed in (None, feed.topic, feed.name)]

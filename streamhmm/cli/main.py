@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from streamhmm.cli import analysis, broker, cluster, history, models, report, versions, worker
+from streamhmm.cli.commands import (
+    analysis,
+    broker,
+    cluster,
+    history,
+    models,
+    report,
+    versions,
+    worker,
+)
 
 app = typer.Typer(
     help="Hidden-state estimates, forecasts and alerts for live MQTT feeds.\n\nTry: streamhmm demo",

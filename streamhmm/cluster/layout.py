@@ -8,15 +8,15 @@ import msgspec
 from nats.js.api import DiscardPolicy, StreamConfig
 from nats.js.errors import APIError, KeyNotFoundError, NoStreamResponseError, NotFoundError
 
-from streamhmm.service.config import Config
-from streamhmm.service.settings import ClusterSettings
-from streamhmm.transport.jetstream import listener
-from streamhmm.transport.jetstream.checkpoints import bucket_of
-from streamhmm.transport.jetstream.leases import LEASES, WORKERS
-from streamhmm.transport.jetstream.servers import NotSetUp, Servers
-from streamhmm.transport.jetstream.subjects import patterns, subject_of
+from streamhmm.base.topics import overlap
+from streamhmm.cluster.jetstream import listener
+from streamhmm.cluster.jetstream.checkpoints import bucket_of
+from streamhmm.cluster.jetstream.leases import LEASES, WORKERS
+from streamhmm.cluster.jetstream.servers import NotSetUp, Servers
+from streamhmm.service.config.cluster import ClusterSettings
+from streamhmm.service.config.config import Config
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal
-from streamhmm.transport.topics import overlap
+from streamhmm.transport.subjects import patterns, subject_of
 
 FORMAT = 1
 KEY = "layout"  # beside the leases

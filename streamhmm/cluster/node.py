@@ -10,18 +10,18 @@ from contextlib import suppress
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from streamhmm.cluster import layout
+from streamhmm.cluster.jetstream import leases
+from streamhmm.cluster.jetstream.leases import Seen, Tenure
+from streamhmm.cluster.jetstream.servers import Servers
 from streamhmm.cluster.metrics import ClusterMetrics
 from streamhmm.cluster.partition import Partition, directory_of
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.warm_up import warm_up
-from streamhmm.service.config import Config
+from streamhmm.service.config.config import Config
 from streamhmm.service.logs import log
-from streamhmm.service.refit_process import RefitProcess
+from streamhmm.service.refits.process import RefitProcess
 from streamhmm.service.worker import Worker, patiently
 from streamhmm.storage.database import DamagedStore
-from streamhmm.transport.jetstream import leases
-from streamhmm.transport.jetstream.leases import Seen, Tenure
-from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal
 
 SHUNNED_LEASES = 3  # for which a partition that could not be run is left alone

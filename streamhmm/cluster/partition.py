@@ -7,27 +7,27 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from streamhmm.base.times import now
+from streamhmm.cluster.jetstream.checkpoints import mark_of
+from streamhmm.cluster.jetstream.leases import Tenure
+from streamhmm.cluster.jetstream.link import PartitionLink
+from streamhmm.cluster.jetstream.reader import reading
+from streamhmm.cluster.jetstream.relay import relaying
+from streamhmm.cluster.jetstream.servers import Servers
 from streamhmm.cluster.layout import OUTPUTS, cluster_of
 from streamhmm.cluster.losses import Losses
 from streamhmm.cluster.orphans import resolve_orphans
 from streamhmm.cluster.saving import Saver, restore
 from streamhmm.engine.feeds import Feed
-from streamhmm.service.config import Config
-from streamhmm.service.keeper import Keeper
+from streamhmm.service.config.config import Config
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.logs import log, subject
-from streamhmm.service.pipeline import now
-from streamhmm.service.refit_process import RefitProcess
+from streamhmm.service.refits.process import RefitProcess
 from streamhmm.service.worker import Worker
 from streamhmm.storage.database import StoreError
-from streamhmm.storage.journal import Receipts, Record
+from streamhmm.storage.journal import Commit, Receipts
 from streamhmm.storage.store import Store
 from streamhmm.transport import mqtt
-from streamhmm.transport.jetstream.checkpoints import mark_of
-from streamhmm.transport.jetstream.leases import Tenure
-from streamhmm.transport.jetstream.link import PartitionLink
-from streamhmm.transport.jetstream.reader import reading
-from streamhmm.transport.jetstream.relay import relaying
-from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError, Link, Message
 from streamhmm.transport.tasks import end
 
@@ -70,7 +70,9 @@ class Partition:
 
     @property
     def _position(self) -> int:
-        return self.started.keeper.ledger.sequence if self.started else self._tenure.lease.saved
+        return (
+            self.started.durable.deduplicator.sequence if self.started else self._tenure.lease.saved
+        )
 
     async def run(self) -> None:
         """Until `stop` is set or the lease is lost."""
@@ -105,7 +107,7 @@ class Partition:
                 elif time.monotonic() - writable_at > self._cluster.lease_seconds:
                     raise StoreError(f"leaving, so that others take over: {worker.store_trouble}")
                 if not worker.unready and not self._tenure.lost.is_set():
-                    await self._look_after(worker.keeper)
+                    await self._look_after(worker.durable)
         finally:
             self.stop.set()
             await running
@@ -113,10 +115,10 @@ class Partition:
             with suppress(BrokerError):  # the stream has everything; this only shortens the replay
                 await self._saver.save()
 
-    async def _look_after(self, keeper: Keeper) -> None:
+    async def _look_after(self, durable: DurableEngine) -> None:
         try:
             if self._position >= (self._inherited or 0) and not self._saver.alerts_settled:
-                await resolve_orphans(self._servers, self._tenure, keeper)
+                await resolve_orphans(self._servers, self._tenure, durable)
                 self._saver.alerts_settled = True
             if self._saver.is_due(crowded=self._stream_bytes > self._cluster.backlog / 4):
                 await self._saver.save()
@@ -162,7 +164,7 @@ class Partition:
                     mqtt.connect(broker, broker.client_id, will)
                 )
             assert self._worker
-            origin = self._worker.keeper.ledger.origin
+            origin = self._worker.durable.deduplicator.origin
             relay = await stack.enter_async_context(relaying(self._servers, tenure, origin))
             stream, after = cluster.input(self.number), self._position
             reader = await stack.enter_async_context(
@@ -173,9 +175,9 @@ class Partition:
     async def _begin_with_a_new_stream(self, mark: str) -> None:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""
         assert self._worker
-        keeper, self._tenure.published = self._worker.keeper, 0
-        if keeper.engine.state.rows:
+        durable, self._tenure.published = self._worker.durable, 0
+        if durable.engine.state.rows:
             log.warning("Its stream is new, so reading starts again at the stream's beginning")
-        keeper.enter(Record(now(), receipts=Receipts(new_session=True)))
+        durable.enter(Commit(now(), receipts=Receipts(new_session=True)))
         self._saver.stream, self._inherited = mark, None
         await self._saver.save()

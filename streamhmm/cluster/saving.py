@@ -10,14 +10,14 @@ from datetime import timedelta
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from streamhmm.cluster.jetstream.checkpoints import download, upload
+from streamhmm.cluster.jetstream.leases import Tenure
+from streamhmm.cluster.jetstream.servers import Servers
 from streamhmm.cluster.layout import OUTPUTS
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.worker import Worker
 from streamhmm.storage.database import DamagedStore
 from streamhmm.storage.store import JOURNAL, STATE, Store
-from streamhmm.transport.jetstream.checkpoints import download, upload
-from streamhmm.transport.jetstream.leases import Tenure
-from streamhmm.transport.jetstream.servers import Servers
 from streamhmm.transport.protocol import BrokerError
 
 # Each upload is the whole store, so a large one is sent less often, unless much is unsaved.
@@ -37,14 +37,16 @@ class Saver:
 
     def is_due(self, crowded: bool) -> bool:
         """`crowded` says that the stream needs the room which an upload would free."""
-        keeper, rested = self._worker.keeper, time.monotonic() - self._ended
-        if keeper.position == self._entries or rested < REST_FACTOR * self._took:
+        durable, rested = self._worker.durable, time.monotonic() - self._ended
+        if durable.position == self._entries or rested < REST_FACTOR * self._took:
             return False
-        pressing = crowded or keeper.ledger.sequence - self._tenure.lease.saved >= MOST_UNSAVED
+        pressing = (
+            crowded or durable.deduplicator.sequence - self._tenure.lease.saved >= MOST_UNSAVED
+        )
         return pressing or rested >= self._every + self._size / QUIET_BYTES_PER_SECOND
 
     async def save(self) -> None:
-        keeper, alerts = self._worker.keeper, self._tenure.lease.alerts
+        durable, alerts = self._worker.durable, self._tenure.lease.alerts
         async with self._saving:
             began = time.monotonic()
             if self.alerts_settled or not self._tenure.lease.checkpoint:
@@ -52,9 +54,9 @@ class Saver:
                     name = self._servers.settings.named(OUTPUTS["alert"])
                     alerts = (await jetstream.stream_info(name)).state.last_seq
             # The copy may get further than these, never less far.
-            entries, sequence, stream = keeper.position, keeper.ledger.sequence, self.stream
-            with _scratch(keeper.store.directory) as scratch:
-                file = await asyncio.to_thread(_pack, keeper.store, scratch)
+            entries, sequence, stream = durable.position, durable.deduplicator.sequence, self.stream
+            with _scratch(durable.store.directory) as scratch:
+                file = await asyncio.to_thread(_pack, durable.store, scratch)
                 await upload(
                     self._servers, self._tenure, file, sequence, alerts=alerts, stream=stream
                 )

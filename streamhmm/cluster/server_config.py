@@ -7,9 +7,9 @@ from itertools import count
 from urllib.parse import urlsplit
 
 from streamhmm.cluster.layout import OUTPUTS, Layout, cluster_of
-from streamhmm.service.config import Config, is_loopback
-from streamhmm.service.settings import ClusterSettings
-from streamhmm.transport.jetstream.subjects import subject_of
+from streamhmm.service.config.cluster import ClusterSettings
+from streamhmm.service.config.config import Config, is_loopback
+from streamhmm.transport.subjects import subject_of
 
 ROUTE_PORT, MQTT_PORT = 6222, 1883
 ANY_WORKER, ANY_DEVICE = "any-worker", "any-device"  # who a client is if it gives no name

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from nats.js.errors import KeyNotFoundError
 
+from streamhmm.cluster.jetstream import leases
+from streamhmm.cluster.jetstream.servers import Servers
 from streamhmm.cluster.layout import stored_layout
 from streamhmm.formats.records import Record
-from streamhmm.transport.jetstream import leases
-from streamhmm.transport.jetstream.servers import Servers
 
 
 async def partition_records(servers: Servers) -> list[Record]:

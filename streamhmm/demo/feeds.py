@@ -10,7 +10,7 @@ import numpy as np
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import FeedSettings
 from streamhmm.formats.records import encode
-from streamhmm.hmm.compiled import Floats
+from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
 from streamhmm.transport.protocol import Link, Message
 

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from streamhmm.engine import outlook, schedule
-from streamhmm.engine.advance import ALERT, LOOK_AHEAD, OBSERVE, REPORT, STOP_AT_REFIT
+from streamhmm.base.times import NO_TIME
 from streamhmm.engine.alerts import timers
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.alerts.rules import check_rules
 from streamhmm.engine.alerts.wording import announce
 from streamhmm.engine.entries import Entry, Expired, Observed, Refitted, Resumed, Ticked
-from streamhmm.engine.history import Archive, History, with_archived
-from streamhmm.engine.observations import NO_TIME, Observations
+from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.learning import schedule
 from streamhmm.engine.results import Results
-from streamhmm.engine.state import State
-from streamhmm.engine.tables import INCIDENT, NEVER, RESULT, TOO_LATE
-from streamhmm.hmm.compiled import Ints
+from streamhmm.engine.state.history import Archive, History, with_archived
+from streamhmm.engine.state.state import State
+from streamhmm.engine.state.tables import INCIDENT, NEVER, RESULT, TOO_LATE
+from streamhmm.engine.step import outlook
+from streamhmm.engine.step.advance import ALERT, LOOK_AHEAD, OBSERVE, REPORT, STOP_AT_REFIT
+from streamhmm.hmm.kernels.compiling import Ints
 
 
 class Engine:

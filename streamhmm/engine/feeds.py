@@ -9,12 +9,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from streamhmm.base.times import MICROSECOND, NO_TIME
 from streamhmm.engine.alerts.silence import AUTOMATIC
-from streamhmm.engine.observations import MICROSECOND, NO_TIME, reading_of
+from streamhmm.engine.ingest.observations import reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings, ForecastSettings, RefitSettings, Rule
-from streamhmm.engine.tables import FEED, NONE, Table
-from streamhmm.hmm.compiled import Floats
+from streamhmm.engine.state.tables import FEED, NONE, Table
+from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
 
 ALERT_LINES = {"off": np.inf, "low": 1.6, "medium": 1.0, "high": 0.8}

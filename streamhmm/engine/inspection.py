@@ -3,8 +3,8 @@
 from typing import Any
 
 from streamhmm.engine.predictor import Predictor
-from streamhmm.engine.state import State
-from streamhmm.hmm.emissions.regression import Regression
+from streamhmm.engine.state.state import State
+from streamhmm.hmm.emissions.regression.emission import Regression
 
 
 def model_summary(predictor: Predictor) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from streamhmm.base.times import NO_TIME
 from streamhmm.engine.engine import Engine
+from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.learning.jobs import Task, due_tasks, run_here
-from streamhmm.engine.observations import NO_TIME, Observations
 from streamhmm.engine.results import Results
 
 CHUNK = 1 << 16

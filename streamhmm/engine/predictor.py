@@ -14,10 +14,10 @@ import numpy as np
 
 from streamhmm.engine.alerts.detector import detector_size
 from streamhmm.engine.entries import StoredModel
-from streamhmm.engine.observations import reading_of
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.engine.ingest.observations import reading_of
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import work_size
 from streamhmm.hmm.model import HMM
-from streamhmm.hmm.packed import work_size
 
 # The header: where each part ends, whether the dynamics model forecasts, and room needed in `work`.
 KEYS_END, REGIME_END, REGIME_STATE_END, STATE_END, DYNAMICS_LEADS, WORK, HEADER = range(7)

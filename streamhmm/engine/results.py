@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.tables import Table
-from streamhmm.hmm.compiled import Floats
+from streamhmm.engine.state.tables import Table
+from streamhmm.hmm.kernels.compiling import Floats
 
 
 @dataclass

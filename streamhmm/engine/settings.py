@@ -1,35 +1,16 @@
 """What a user can say about a feed, and the limits on all of them."""
 
-import re
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from streamhmm.base.documents import Section
+from streamhmm.base.times import Duration, StepsOrDuration
 from streamhmm.engine.alerts.detector import KINDS
-from streamhmm.hmm.documents import Section
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.emissions.families import family_named
-
-_UNITS = {"ms": 0.001, "s": 1, "min": 60, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AMOUNT = rf"(\d{{1,9}}(?:\.\d+)?)\s*({'|'.join(_UNITS)})\s*"
-
-
-def _duration(given: Any) -> Any:
-    """`90s` or `1h30m` as seconds. ISO 8601, as settings are stored, is left to pydantic."""
-    if not isinstance(given, str) or given.startswith("P"):
-        return given
-    if not re.fullmatch(f"(?:{_AMOUNT})+", given):
-        raise ValueError(f"expected a duration such as 30s, 5m, 1h, 1d or 1w, not {given!r}")
-    return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, given))
-
-
-def _steps_or_duration(given: Any) -> Any:
-    if isinstance(given, int) or (isinstance(given, str) and given.isdigit()):
-        return given
-    return timedelta(seconds=seconds) if isinstance(seconds := _duration(given), float) else given
 
 
 def _zone(name: str) -> str:
@@ -45,16 +26,6 @@ def _family(name: str) -> str:
     return name
 
 
-Duration = Annotated[
-    timedelta,
-    BeforeValidator(_duration),
-    Field(ge=timedelta(milliseconds=1), le=timedelta(days=36_500)),
-]
-StepsOrDuration = Annotated[
-    Annotated[int, Field(ge=1)] | Duration,
-    Field(union_mode="left_to_right"),
-    BeforeValidator(_steps_or_duration),
-]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Limit = Annotated[float | str, Field(union_mode="left_to_right")]  # a number, or where to find one
 

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from streamhmm.engine import outlook
-from streamhmm.engine.configuring import new_engine
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.intake import Intake
-from streamhmm.engine.observations import Observations, Readings
+from streamhmm.engine.ingest.intake import Intake
+from streamhmm.engine.ingest.observations import Observations, Readings
+from streamhmm.engine.learning.schedule import FIRST_FIT
 from streamhmm.engine.offline import run_through
-from streamhmm.engine.schedule import FIRST_FIT
 from streamhmm.engine.settings import FeedSettings, Limits
-from streamhmm.hmm.fitting import fit
-from streamhmm.hmm.selection import MOST_CHOSEN_STATES
-from streamhmm.hmm.unrolling import WORTH_COMPILING
+from streamhmm.engine.state.configuring import new_engine
+from streamhmm.engine.step import outlook
+from streamhmm.hmm.kernels.unrolling import WORTH_COMPILING
+from streamhmm.hmm.learning.fit import fit
+from streamhmm.hmm.learning.search import MOST_CHOSEN_STATES
 
 
 def warm_up() -> None:

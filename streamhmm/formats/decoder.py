@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import Readings
+from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.settings import Limits
-from streamhmm.formats.payloads import PayloadReader, Rows, check_name
+from streamhmm.formats.payloads import PayloadReader, RowBuffer, check_name
 from streamhmm.formats.values import Unusable
 
 REMEMBERED_TOPICS = 1_000_000
@@ -41,7 +41,7 @@ class Decoder:
         self._distinct: dict[Route, Route] = {}
 
     def decode(self, messages: Sequence[Incoming], now: int) -> Decoded:
-        rows, problems, unrouted = Rows(self._width), list[tuple[int, Unusable]](), 0
+        rows, problems, unrouted = RowBuffer(self._width), list[tuple[int, Unusable]](), 0
         largest = self._limits.payload_bytes
         for position, message in enumerate(messages):
             topic, payload = message.topic, message.payload

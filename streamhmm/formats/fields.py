@@ -11,7 +11,7 @@ ABSENT: Any = object()  # JMESPath gives null both for this and for a field that
 _NULL: Any = object()
 _PROJECTIONS = ("projection", "filter_projection", "value_projection")
 _INTERPRETER: Any = TreeInterpreter()  # type: ignore[no-untyped-call,unused-ignore]
-Node = dict[str, Any]
+Syntax = dict[str, Any]
 
 
 class Field:
@@ -28,7 +28,7 @@ class Field:
             hint = 'a key with other than letters and digits goes in double quotes, as in a."b-c"'
             raise ValueError(f"{expression!r} is not a JMESPath expression; {hint}") from None
         self.expression = expression
-        self.records: Node | None = None
+        self.records: Syntax | None = None
         if node["type"] in _PROJECTIONS:
             over, field, *condition = node["children"]
             identity = {"type": "identity", "children": []}
@@ -59,7 +59,7 @@ class Field:
             raise ValueError(f"{self.expression}: {error!s:.200}") from None
 
 
-def _plain_keys(node: Node) -> tuple[str, ...]:
+def _plain_keys(node: Syntax) -> tuple[str, ...]:
     """The keys of a path such as a.b.c, which needs no interpreter; none for anything else."""
     if node["type"] == "field":
         return (node["value"],)

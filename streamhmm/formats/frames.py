@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from streamhmm.base.times import NO_TIME
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import NO_TIME, SYMBOL_FLOOR
+from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
 from streamhmm.engine.results import Results
-from streamhmm.engine.tables import STATUSES
+from streamhmm.engine.state.tables import STATUSES
 from streamhmm.formats.records import Record, forecast_record, result_records, shown
-from streamhmm.hmm.compiled import Floats, Ints
+from streamhmm.hmm.kernels.compiling import Floats, Ints
 
 
 def flat(record: Record, prefix: str = "") -> Record:

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import msgspec
 import pydantic_core
 
+from streamhmm.base.times import EPOCH, MICROSECOND, NO_TIME
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import EPOCH, MICROSECOND, NO_TIME
 from streamhmm.engine.settings import Limits
 from streamhmm.formats.fields import ABSENT, Field, leaves
 from streamhmm.formats.times import EARLIEST, LATEST, TimeReader, from_epoch
@@ -33,7 +33,7 @@ _decode_plain = msgspec.json.Decoder(_Number | _Plain | list[_Plain]).decode
 
 
 @dataclass
-class Rows:
+class RowBuffer:
     """Readings as they are gathered; a run is some consecutive rows of one stream and message."""
 
     width: int
@@ -61,7 +61,9 @@ class PayloadReader:
         custom = settings.value not in (None, "value") or settings.time not in (None, "ts")
         self._plain = len(feed.columns) == 1 and not custom and not settings.stream
 
-    def read(self, name: str, payload: bytes, message: int, now: int, rows: Rows) -> list[Unusable]:
+    def read(
+        self, name: str, payload: bytes, message: int, now: int, rows: RowBuffer
+    ) -> list[Unusable]:
         """Add a payload's readings to `rows`, and return what was wrong with any others."""
         if self._plain and self._read_plain(name, payload, message, rows):
             return []
@@ -80,7 +82,7 @@ class PayloadReader:
                 problems.append(Unusable("malformed", str(error)))
         return problems or ([] if len(rows.ts) > before else [self._no_value(document)])
 
-    def _read_plain(self, name: str, payload: bytes, message: int, rows: Rows) -> bool:
+    def _read_plain(self, name: str, payload: bytes, message: int, rows: RowBuffer) -> bool:
         """The fast path, for well-formed numbers in the default shapes."""
         try:
             plain = _decode_plain(payload)
@@ -116,7 +118,7 @@ class PayloadReader:
         return records
 
     def _read_record(
-        self, name: str, record: Any, document: Any, message: int, now: int, rows: Rows
+        self, name: str, record: Any, document: Any, message: int, now: int, rows: RowBuffer
     ) -> None:
         def find(field: Field) -> Any:
             """A field outside the records, such as one time for them all, is shared by them."""

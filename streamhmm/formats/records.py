@@ -6,13 +6,12 @@ from typing import Any
 
 import msgspec
 
+from streamhmm.base.times import NO_TIME, to_datetime
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import NO_TIME
 from streamhmm.engine.results import Outlook, Results
-from streamhmm.engine.tables import STATUSES
-from streamhmm.formats.times import to_datetime
+from streamhmm.engine.state.tables import STATUSES
 
 Record = dict[str, Any]
 encode = msgspec.json.Encoder().encode  # NaN becomes null

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from streamhmm.base.times import NO_TIME
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import NO_TIME, Readings
+from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.settings import Limits
 from streamhmm.formats.files.reader import Table
 from streamhmm.formats.values import Unusable, ValueReader
 from streamhmm.hmm.arrays import LARGEST
-from streamhmm.hmm.compiled import Floats, Ints
+from streamhmm.hmm.kernels.compiling import Floats, Ints
 
 
 def distinct_streams(table: Table) -> tuple[list[tuple[str, ...]], Ints]:

@@ -3,24 +3,21 @@
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from streamhmm.engine.observations import EPOCH, MICROSECOND
+from streamhmm.base.times import EPOCH, MICROSECOND
 
 EARLIEST, LATEST = ((datetime(y, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND for y in (1000, 9000))
 NEAR_ARRIVAL = 20 * 60 * 1_000_000
 
+# An epoch time is in seconds, milliseconds or microseconds if it is smaller than these, each given
+# with the microseconds in that unit. Any larger is in nanoseconds.
+EPOCH_UNITS = ((1e11, 1_000_000), (1e14, 1000), (1e17, 1))
+
 
 def from_epoch(number: float) -> int:
-    """Seconds, milliseconds, microseconds or nanoseconds; the size tells which."""
-    size = abs(number)
-    if size < 1e11:
-        return round(number * 1_000_000)
-    if size < 1e14:
-        return round(number * 1000)
-    return round(number) if size < 1e17 else int(number // 1000)
-
-
-def to_datetime(ts: int) -> datetime:
-    return EPOCH + ts * MICROSECOND
+    for below, microseconds in EPOCH_UNITS:
+        if abs(number) < below:
+            return round(number * microseconds)
+    return int(number // 1000)
 
 
 class TimeReader:

@@ -3,11 +3,11 @@
 import math
 
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.observations import SYMBOL_FLOOR, reading_of
+from streamhmm.engine.ingest.observations import SYMBOL_FLOOR, reading_of
 from streamhmm.hmm.arrays import LARGEST
 
 # `none` is a fair symbol, but `None` is how Python and ESPHome say that they have no reading.
-MISSING_WORDS = frozenset({"", "nan", "null", "na", "n/a", "unavailable", "unknown"})
+MISSING_WORDS = frozenset({"", "nan", "null", "na", "n/a", "#n/a", "unavailable", "unknown"})
 
 
 class Unusable(ValueError):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, PlainSerializer, PlainValidator
 
-from streamhmm.hmm.compiled import Floats
+from streamhmm.hmm.kernels.compiling import Floats
 
 LARGEST = 1e100  # squares and products of anything up to this still fit in a float
 MAX_NUMBERS = 5_000_000

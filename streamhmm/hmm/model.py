@@ -11,20 +11,20 @@ import yaml
 from numpy.typing import ArrayLike
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from streamhmm.hmm import packed as layout
-from streamhmm.hmm import viterbi
+from streamhmm.base.documents import Section, parse, read_document
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
-from streamhmm.hmm.compiled import Floats, Ints
-from streamhmm.hmm.documents import Section, parse, read_document
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.families import family_named
-from streamhmm.hmm.emissions.regression import Regression
-from streamhmm.hmm.filtering import forward
-from streamhmm.hmm.forecast import Forecast
-from streamhmm.hmm.online import OnlineFilter
-from streamhmm.hmm.sampling import simulate
+from streamhmm.hmm.emissions.regression.emission import Regression
+from streamhmm.hmm.inference import viterbi
+from streamhmm.hmm.inference.backward import forward_backward
+from streamhmm.hmm.inference.forecast import Forecast
+from streamhmm.hmm.inference.forward import forward
+from streamhmm.hmm.inference.online import OnlineFilter
+from streamhmm.hmm.inference.sampling import simulate
+from streamhmm.hmm.kernels import layout
+from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.series import Links, Series
-from streamhmm.hmm.smoothing import forward_backward
 
 FORMAT = 1
 MAX_STATES = 1024

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamhmm.hmm.arrays import LARGEST
-from streamhmm.hmm.compiled import Flags, Floats
+from streamhmm.hmm.kernels.compiling import Flags, Floats
 
 # How a row follows the one before: a step later, as the start of another sequence, or at once.
 STEP, START, STAY = range(3)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from prometheus_client import CollectorRegistry
 
-from streamhmm.service.config import Config
+from streamhmm.service.config.config import Config
 from streamhmm.service.worker import Worker
 
 

@@ -6,7 +6,7 @@ import time
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from streamhmm.service.settings import LogSettings
+from streamhmm.service.config.sections import LogSettings
 
 log = logging.getLogger("streamhmm")
 subject = ContextVar("subject", default="")  # what a task's lines begin with

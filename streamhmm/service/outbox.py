@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.results import Results
-from streamhmm.engine.tables import TOO_LATE
+from streamhmm.engine.state.tables import TOO_LATE
 from streamhmm.formats.records import alert_record, encode, result_records
-from streamhmm.service.home_assistant import HomeAssistant, removal
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.integrations.home_assistant import HomeAssistant, removal
 from streamhmm.service.logs import Throttle, log
-from streamhmm.service.settings import OutputSettings
 from streamhmm.transport.protocol import Link, Message
 
 

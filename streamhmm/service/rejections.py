@@ -4,7 +4,7 @@ from collections import Counter, deque
 
 from streamhmm.formats.records import Record, encode, timestamp
 from streamhmm.service.logs import Throttle, log
-from streamhmm.service.metrics import Metrics
+from streamhmm.service.metrics.worker import Metrics
 from streamhmm.transport.protocol import Delivery, Message
 
 SHOWN = 200  # bytes of a payload

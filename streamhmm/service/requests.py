@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamhmm.engine.importing import admit_history
+from streamhmm.base.times import now
+from streamhmm.engine.ingest.importing import admit_history
+from streamhmm.engine.ingest.observations import Observations, Readings
 from streamhmm.engine.learning.jobs import Task, due_tasks
-from streamhmm.engine.observations import Observations, Readings
 from streamhmm.engine.settings import Limits
-from streamhmm.engine.state import State
-from streamhmm.engine.tables import NONE
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.pipeline import now
-from streamhmm.service.refits import Refits, owner_name
+from streamhmm.engine.state.state import State
+from streamhmm.engine.state.tables import NONE
+from streamhmm.service.durability.durable_engine import DurableEngine
+from streamhmm.service.refits.scheduler import Refits, owner_name
 from streamhmm.storage.database import DamagedStore, StoreError
-from streamhmm.storage.journal import Record
+from streamhmm.storage.journal import Commit
 from streamhmm.storage.requests import Import, Rollback
 
 POLL_SECONDS = 0.2
@@ -32,8 +32,8 @@ def find_owner(state: State, name: str) -> Task:
 
 
 class Requests:
-    def __init__(self, keeper: Keeper, refits: Refits, limits: Limits, keep: int) -> None:
-        self._keeper, self._refits, self._limits, self._keep = keeper, refits, limits, keep
+    def __init__(self, durable: DurableEngine, refits: Refits, limits: Limits, keep: int) -> None:
+        self._durable, self._refits, self._limits, self._keep = durable, refits, limits, keep
 
     async def run(self, writable: Callable[[], bool]) -> None:
         while True:
@@ -48,7 +48,7 @@ class Requests:
 
     async def serve(self) -> None:
         """Each may be done twice if we die before answering, and neither is the worse for it."""
-        mailbox = self._keeper.store.requests
+        mailbox = self._durable.store.requests
         for number, request in mailbox.pending():
             try:
                 if isinstance(request, Rollback):
@@ -61,12 +61,12 @@ class Requests:
                 mailbox.answer(number, answer)
 
     async def _roll_back(self, request: Rollback) -> str:
-        state = self._keeper.engine.state
+        state = self._durable.engine.state
         task = find_owner(state, request.name)
         owner = owner_name(state, task.feed, task.stream)
         running = state.models.get(int(task.owner(state)["model"]))
         kept = {
-            r.version: r.document for r in self._keeper.store.journal.refits(owner) if r.version
+            r.version: r.document for r in self._durable.store.journal.refits(owner) if r.version
         }
         versions = list(kept)  # in the order in which each first ran
         earlier = (
@@ -85,7 +85,7 @@ class Requests:
         return f"{owner} now runs version {version}"
 
     async def _import(self, request: Import) -> str:
-        keeper, engine = self._keeper, self._keeper.engine
+        durable, engine = self._durable, self._durable.engine
         feeds = [
             (feed.settings.topic, feed.settings.name, feed.columns) for feed in engine.state.feeds
         ]
@@ -98,7 +98,7 @@ class Requests:
         readings = Readings(request.names, positions, rows.key, rows.ts, values, request.symbols)
         admission = admit_history(engine, readings, self._limits, self._keep)
         if added := int(admission.kept.sum()):
-            keeper.enter(Record(now(), admission.entry))
+            durable.enter(Commit(now(), admission.entry))
         # Twice, because a shared model's streams take it up only once it is fitted.
         imported = {engine.state.rows.get(name) for name in request.names}
         for _ in range(2):

@@ -7,23 +7,24 @@ from functools import partial
 
 import numpy as np
 
+from streamhmm.base.times import now
+from streamhmm.base.topics import disjoint
 from streamhmm.engine.alerts.timers import anything_due
 from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.tables import NONE
-from streamhmm.service.config import Config
-from streamhmm.service.home_assistant import HomeAssistant
-from streamhmm.service.keeper import Keeper
+from streamhmm.engine.state.tables import NONE
+from streamhmm.service.config.config import Config
+from streamhmm.service.durability.checkpointer import Checkpointer
+from streamhmm.service.durability.durable_engine import DurableEngine
+from streamhmm.service.integrations.home_assistant import HomeAssistant
 from streamhmm.service.logs import Throttle, log
-from streamhmm.service.metrics import Metrics
-from streamhmm.service.pipeline import Pipeline, now
-from streamhmm.service.upkeep import Upkeep
+from streamhmm.service.metrics.worker import Metrics
+from streamhmm.service.pipeline import Pipeline
 from streamhmm.storage.database import DamagedStore, StoreError
-from streamhmm.storage.journal import Receipts, Record
+from streamhmm.storage.journal import Commit, Receipts
 from streamhmm.transport import mqtt
 from streamhmm.transport.protocol import BrokerError, Connect, Delivery, Link, Message
 from streamhmm.transport.tasks import end
-from streamhmm.transport.topics import disjoint
 
 DRAIN_SECONDS = 3.0
 REFRESH_CHUNK = 1000
@@ -39,26 +40,26 @@ class Session:
     def __init__(
         self,
         config: Config,
-        keeper: Keeper,
+        durable: DurableEngine,
         pipeline: Pipeline,
-        upkeep: Upkeep,
+        checkpointer: Checkpointer,
         metrics: Metrics,
         stop: asyncio.Event,
         connect: Connect | None,
     ) -> None:
         self.connected = False
         self.subscriptions = 0  # how many connections have got that far
-        self._config, self._keeper, self._pipeline = config, keeper, pipeline
-        self._upkeep, self._metrics, self._stop = upkeep, metrics, stop
-        self._filters = filters_of(keeper.engine.state.feeds)
-        self._id = config.broker.client_id or keeper.store.journal.worker_id()
+        self._config, self._durable, self._pipeline = config, durable, pipeline
+        self._checkpointer, self._metrics, self._stop = checkpointer, metrics, stop
+        self._filters = filters_of(durable.engine.state.feeds)
+        self._id = config.broker.client_id or durable.store.journal.worker_id()
         self._status_topic = config.output.topic("status", self._id)
         self._connect = connect or partial(
-            mqtt.connect, config.broker, self._id, spool_directory=keeper.store.directory
+            mqtt.connect, config.broker, self._id, spool_directory=durable.store.directory
         )
         if config.output.home_assistant:
-            keeper.outbox.home_assistant = HomeAssistant(
-                config.output, keeper.engine.state, self._status_topic
+            durable.outbox.home_assistant = HomeAssistant(
+                config.output, durable.engine.state, self._status_topic
             )
         self._subscribed = False
         self._forgotten = False  # by the broker, which the journal does not yet say
@@ -86,20 +87,20 @@ class Session:
             self.connected = self._subscribed = False
             self.store_trouble, self._shed, self._answered_at = None, 0, None
             self._metrics.connected.set(0)
-            self._keeper.outbox.attach(None)
+            self._durable.outbox.attach(None)
 
     def _resume(self, link: Link) -> None:
-        keeper = self._keeper
-        if not link.session_present and keeper.engine.state.rows:
+        durable = self._durable
+        if not link.session_present and durable.engine.state.rows:
             log.warning("The broker has lost our session, and anything that it held for us")
         self._forgotten |= not link.session_present
         if self._forgotten:
-            keeper.enter(Record(now(), receipts=Receipts(new_session=True)))
+            durable.enter(Commit(now(), receipts=Receipts(new_session=True)))
             self._forgotten = False
-        if keeper.engine.state.rows:
+        if durable.engine.state.rows:
             self._pipeline.mark(Resumed(), now())
-        keeper.ledger.resume()
-        keeper.outbox.attach(link)
+        durable.deduplicator.resume()
+        durable.outbox.attach(link)
         self.connected = True
 
     async def _serve(self, link: Link) -> None:
@@ -119,19 +120,19 @@ class Session:
             await end(joining)
 
     async def _join(self, link: Link) -> None:
-        keeper, outbox, state = self._keeper, self._keeper.outbox, self._keeper.engine.state
+        durable, outbox, state = self._durable, self._durable.outbox, self._durable.engine.state
         # Results at QoS 0 may have been lost with the last connection, or the broker's memory.
         for start in range(0, len(state.names), REFRESH_CHUNK):
             streams = state.streams[start : start + REFRESH_CHUNK]
             rows = start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
-            outbox.send(outbox.result_messages(keeper.engine.current(rows)))
+            outbox.send(outbox.result_messages(durable.engine.current(rows)))
             if outbox.home_assistant:  # a stream whose feed has gone has alerts, but no results
                 unfed = (state.names[start + i] for i in np.flatnonzero(streams["feed"] == NONE))
                 outbox.send(outbox.home_assistant.problems(unfed))
             await link.keep_up()
             await asyncio.sleep(0)
         await link.subscribe_to(self._filters)
-        await link.unsubscribe_from([old for old in keeper.filters if old not in self._filters])
+        await link.unsubscribe_from([old for old in durable.filters if old not in self._filters])
         outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
         self._subscribed = True
         self.subscriptions += 1
@@ -140,7 +141,7 @@ class Session:
 
     async def _mind_the_time(self, link: Link, caught_up: bool) -> None:
         """A stream is only silent if the broker was answering, and all it sent has been read."""
-        state = self._keeper.engine.state
+        state = self._durable.engine.state
         if self._answered_at and (caught_up or now() - self._answered_at > PATIENCE):
             moment, self._answered_at = self._answered_at, None
             if anything_due(state, moment):
@@ -148,7 +149,7 @@ class Session:
         elif not self._answered_at and (moment := now()) >= self._next_look:
             self._next_look = moment + max(1_000_000, 50 * len(state.names))
             if anything_due(state, moment):
-                self._keeper.outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
+                self._durable.outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
                 with suppress(BrokerError):
                     await link.drain()
                     self._answered_at = moment
@@ -159,11 +160,11 @@ class Session:
         arrival, batch = now(), None
         while True:
             try:
-                if batch or not self._upkeep.overdue:
+                if batch or not self._checkpointer.overdue:
                     batch = batch or self._pipeline.read(deliveries, arrival)
                     self._pipeline.commit(batch, link)
                     break
-                if self._upkeep.failing:
+                if self._checkpointer.failing:
                     raise StoreError("checkpoints are failing")
                 await asyncio.sleep(0.01)
             except DamagedStore:
@@ -195,7 +196,7 @@ class Session:
                 while deliveries := await link.receive(0.02):
                     await self._process(deliveries, link)
                     await link.keep_up()
-        self._keeper.outbox.send([farewell])
+        self._durable.outbox.send([farewell])
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
                 await link.drain()

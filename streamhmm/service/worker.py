@@ -5,20 +5,21 @@ import random
 from collections.abc import Callable
 from contextlib import suppress
 
-from streamhmm.engine.configuring import configure
+from streamhmm.base.times import now
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.learning.jobs import due_tasks, run_here
+from streamhmm.engine.state.configuring import configure
 from streamhmm.engine.warm_up import warm_up, warm_up_forecasting
-from streamhmm.service.config import Config
-from streamhmm.service.keeper import Keeper
+from streamhmm.service.config.config import Config
+from streamhmm.service.durability.checkpointer import Checkpointer
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.logs import log
-from streamhmm.service.metrics import Metrics, OpenAlerts
-from streamhmm.service.pipeline import Pipeline, now
-from streamhmm.service.refit_process import RefitProcess
-from streamhmm.service.refits import Refits, owner_name
+from streamhmm.service.metrics.worker import Metrics, OpenAlerts
+from streamhmm.service.pipeline import Pipeline
+from streamhmm.service.refits.process import RefitProcess
+from streamhmm.service.refits.scheduler import Refits, owner_name
 from streamhmm.service.requests import Requests
 from streamhmm.service.session import DRAIN_SECONDS, Session, filters_of
-from streamhmm.service.upkeep import Upkeep
 from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Refit
 from streamhmm.storage.store import Store
@@ -79,7 +80,7 @@ class Worker:
         jobs = (
             self._stay_connected(),
             self.refits.run(),
-            self.upkeep.run(lambda: not self.unready),
+            self.checkpointer.run(lambda: not self.unready),
             self.requests.run(lambda: not self.store_trouble),
         )
         tasks = [asyncio.create_task(job) for job in jobs]
@@ -100,22 +101,28 @@ class Worker:
     async def finish(self) -> None:
         await self._stop_refitting()
         with suppress(StoreError):  # the journal has everything; this only shortens the next start
-            await self.upkeep.checkpoint()
+            await self.checkpointer.checkpoint()
 
     def start(self) -> None:
         warm_up()
-        self.keeper = keeper = Keeper(self._store, self.config.output)
-        self.upkeep = Upkeep(keeper, self.config.storage, self.metrics)
-        self.refits = Refits(keeper, self.metrics, self._refit_process)
-        state = keeper.engine.state
+        self.durable = durable = DurableEngine(self._store, self.config.output)
+        self.checkpointer = Checkpointer(durable, self.config.storage, self.metrics)
+        self.refits = Refits(durable, self.metrics, self._refit_process)
+        state = durable.engine.state
         if self._feeds is not None and state.feeds != self._feeds:
             self._take_up(self._feeds)
         if state.feed_rows["looks_ahead"].any():
             warm_up_forecasting()
-        self.requests = Requests(keeper, self.refits, self.config.limits, self.upkeep.keep)
-        self.pipeline = Pipeline(self.config, keeper, self.metrics)
+        self.requests = Requests(durable, self.refits, self.config.limits, self.checkpointer.keep)
+        self.pipeline = Pipeline(self.config, durable, self.metrics)
         self._session = Session(
-            self.config, keeper, self.pipeline, self.upkeep, self.metrics, self._stop, self._connect
+            self.config,
+            durable,
+            self.pipeline,
+            self.checkpointer,
+            self.metrics,
+            self._stop,
+            self._connect,
         )
         self.metrics.streams.set_function(lambda: len(state.rows))
         self.metrics.registry.register(OpenAlerts(state))
@@ -126,22 +133,22 @@ class Worker:
             await self._refit_process.stop()
 
     def _take_up(self, feeds: list[Feed]) -> None:
-        keeper, engine, state = self.keeper, self.keeper.engine, self.keeper.engine.state
-        self.upkeep.checkpoint_now()
+        durable, engine, state = self.durable, self.durable.engine, self.durable.engine.state
+        self.checkpointer.checkpoint_now()
         configure(engine, feeds, now())
-        keeper.filters = sorted({*keeper.filters, *filters_of(feeds)})
+        durable.filters = sorted({*durable.filters, *filters_of(feeds)})
         for position, feed in enumerate(feeds):
             owner, model = (
                 owner_name(state, position, None),
                 feed.predictor and feed.predictor.stored,
             )
             if model and model.version not in {
-                refit.version for refit in keeper.store.journal.refits(owner)
+                refit.version for refit in durable.store.journal.refits(owner)
             }:
-                keeper.store.journal.note(
+                durable.store.journal.note(
                     Refit(owner, now(), "given", "", model.version, model.document)
                 )
-        self.upkeep.checkpoint_now()
+        self.checkpointer.checkpoint_now()
         # Before any new observation, so that an edited model carries on from each stream's past.
         for task in due_tasks(engine, now()):
             if task.rehearse:

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamhmm.engine.observations import Observations
-from streamhmm.engine.state import Catalogue, Snapshot
+from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.state.state import Catalogue, Snapshot
 from streamhmm.storage import database
 from streamhmm.storage.database import DamagedStore, named_errors, sealed, transaction, unsealed
 

@@ -33,7 +33,7 @@ class Receipts(msgspec.Struct, omit_defaults=True):
     origin: tuple[str, int] = ("", 0)  # likewise, in a log that feeds that one
 
 
-class Record(msgspec.Struct, omit_defaults=True):
+class Commit(msgspec.Struct, omit_defaults=True):
     """One commit."""
 
     now: int
@@ -51,7 +51,7 @@ class Refit(NamedTuple):
     document: bytes | None = None
 
 
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Record).decode
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Commit).decode
 
 
 class Journal:
@@ -62,7 +62,7 @@ class Journal:
         self.connection.close()
 
     def append(
-        self, position: int, record: Record, refit: Refit | None = None, forget: Sequence[str] = ()
+        self, position: int, record: Commit, refit: Refit | None = None, forget: Sequence[str] = ()
     ) -> int:
         """Returns the record's size once it is safely on disk. `forget` drops owners' refits."""
         blob = sealed(_encode(record))
@@ -83,7 +83,7 @@ class Journal:
                 raise DamagedStore(self.path, verdict.splitlines()[-1])
             return self.connection.execute("SELECT * FROM journal ORDER BY position").fetchall()
 
-    def records(self, rows: list[tuple[int, bytes]], after: int) -> Iterator[tuple[int, Record]]:
+    def records(self, rows: list[tuple[int, bytes]], after: int) -> Iterator[tuple[int, Commit]]:
         for expected, (position, blob) in enumerate((r for r in rows if r[0] > after), after + 1):
             if position != expected:
                 raise DamagedStore(self.path, f"neither it nor state.db has entry {expected}")

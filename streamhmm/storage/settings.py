@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from streamhmm.engine.settings import Duration
-from streamhmm.hmm.documents import Section
+from streamhmm.base.documents import Section
+from streamhmm.base.times import Duration
 
 
 class StorageSettings(Section):

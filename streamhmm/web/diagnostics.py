@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamhmm.engine.tables import Table
+from streamhmm.engine.state.tables import Table
 from streamhmm.formats.records import Record
 
 INTERVALS = (0.5, 0.8, 0.9, 0.95, 0.99)

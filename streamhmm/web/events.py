@@ -58,7 +58,7 @@ class _Watch:
 
     def __init__(self, host: Host, names: list[str]) -> None:
         self._host, self._counts = host, dict.fromkeys(names, 0)
-        self._alerts = {w.keeper.alert_log: w.keeper.alert_log.count for w in host.workers}
+        self._alerts = {w.durable.alert_log: w.durable.alert_log.count for w in host.workers}
 
     def news(self) -> Iterator[tuple[bytes, Record]]:
         yield b"worker", worker_summary(self._host)
@@ -68,7 +68,7 @@ class _Watch:
                 if (count := int(engine.state.streams[row]["count"])) != told:
                     self._counts[name] = count
                     yield b"result", stream_summary(engine, row)
-        logs = [worker.keeper.alert_log for worker in self._host.workers]
+        logs = [worker.durable.alert_log for worker in self._host.workers]
         alerts = [alert for log in logs for alert in log.since(self._alerts.get(log, log.count))]
         self._alerts = {log: log.count for log in logs}
         for alert in alerts:

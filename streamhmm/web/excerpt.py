@@ -7,11 +7,11 @@ import msgspec
 
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.history import Archive, with_archived
+from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.learning.timeline import in_time_order
-from streamhmm.engine.observations import Observations
 from streamhmm.engine.predictor import Predictor
-from streamhmm.engine.state import State
+from streamhmm.engine.state.history import Archive, with_archived
+from streamhmm.engine.state.state import State
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 

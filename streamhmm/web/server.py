@@ -14,7 +14,7 @@ from streamhmm.web.access import add_headers, check_exposure, guard
 from streamhmm.web.api import Api
 from streamhmm.web.document import STATIC
 from streamhmm.web.events import Events
-from streamhmm.web.reader import Reader
+from streamhmm.web.query_thread import QueryThread
 
 
 @asynccontextmanager
@@ -24,8 +24,8 @@ async def serving(host: Host) -> AsyncIterator[str | None]:
         yield None
         return
     check_exposure(host.config)
-    with closing(Reader()) as reader:
-        app = _application(host, reader)
+    with closing(QueryThread()) as thread:
+        app = _application(host, thread)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
@@ -42,7 +42,7 @@ async def serving(host: Host) -> AsyncIterator[str | None]:
             await runner.cleanup()
 
 
-def _application(host: Host, reader: Reader) -> web.Application:
+def _application(host: Host, thread: QueryThread) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -60,7 +60,7 @@ def _application(host: Host, reader: Reader) -> web.Application:
     app.middlewares.extend([_errors_as_json, guard(host.config, set(app.router.resources()))])
     app.router.add_get("/metrics", make_aiohttp_handler(host.registry))
     app.router.add_get("/api/events", events.serve, allow_head=False)
-    app.add_routes(Api(host, reader).routes())
+    app.add_routes(Api(host, thread).routes())
     app.on_response_prepare.append(add_headers)
     app.on_shutdown.append(events.close)
     return app

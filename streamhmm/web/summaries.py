@@ -4,20 +4,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from streamhmm.base.times import now
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.alerts.detector import KINDS
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.inspection import track_record
-from streamhmm.engine.state import State
-from streamhmm.engine.tables import NONE
+from streamhmm.engine.state.state import State
+from streamhmm.engine.state.tables import NONE
 from streamhmm.formats.records import Record, alert_record, result_records, timestamp
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.pipeline import now
 
 
 def worker_summary(host: Host) -> Record:
-    states, cluster = [worker.keeper.engine.state for worker in host.workers], host.config.cluster
+    states, cluster = [worker.durable.engine.state for worker in host.workers], host.config.cluster
     return {
         "now": timestamp(now()),
         "unready": host.unready,
@@ -37,16 +37,16 @@ def feed_summaries(host: Host) -> list[Record]:
             "symbols": list(feed.spellings.values()),
         }
         for worker in host.workers[:1]
-        for feed in worker.keeper.engine.state.feeds
+        for feed in worker.durable.engine.state.feeds
     ]
 
 
-def find_stream(host: Host, name: str) -> tuple[Keeper, int] | None:
-    """Its keeper and row. None too for a stream whose feed has left the configuration."""
+def find_stream(host: Host, name: str) -> tuple[DurableEngine, int] | None:
+    """Its durable and row. None too for a stream whose feed has left the configuration."""
     for worker in host.workers:
-        state = worker.keeper.engine.state
+        state = worker.durable.engine.state
         if (row := state.rows.get(name)) is not None and state.streams[row]["feed"] != NONE:
-            return worker.keeper, row
+            return worker.durable, row
     return None
 
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.engine.history import Archive
+from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.inspection import model_summary
-from streamhmm.engine.learning.rehearsal import Rehearsal
 from streamhmm.engine.learning.timeline import as_series
-from streamhmm.engine.observations import Observations
-from streamhmm.engine.outlook import steps_ahead
+from streamhmm.engine.state.history import Archive
+from streamhmm.engine.step.outlook import steps_ahead
+from streamhmm.engine.step.replay import Rehearsal
 from streamhmm.formats.records import Record, forecast_record, outlook_records, shown, timestamp
-from streamhmm.hmm.compiled import Floats
+from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.storage.journal import Refit
 from streamhmm.web.excerpt import Excerpt
 

@@ -9,7 +9,7 @@ from datetime import datetime
 import psutil
 import pytest
 
-from streamhmm.transport.jetstream import checkpoints, leases
+from streamhmm.cluster.jetstream import checkpoints, leases
 from streamhmm.transport.protocol import BrokerError
 from tests.brokers import PATIENCE, Listener, publish
 from tests.clusters import held

@@ -7,7 +7,7 @@ import pytest
 from nats.js import JetStreamContext
 from nats.js.api import ConsumerInfo
 
-from streamhmm.transport.jetstream.reader import Reader, reading
+from streamhmm.cluster.jetstream.reader import Reader, reading
 from streamhmm.transport.protocol import BrokerError
 from tests.service.feeds import WARDS
 

@@ -6,8 +6,8 @@ from datetime import datetime
 import pytest
 
 from streamhmm.cluster import layout
-from streamhmm.service.config import load_config
-from streamhmm.transport.jetstream import listener
+from streamhmm.cluster.jetstream import listener
+from streamhmm.service.config.config import load_config
 from streamhmm.transport.protocol import BrokerError
 from tests.brokers import Listener, publish
 from tests.service.feeds import WARDS, assert_filtered

@@ -13,14 +13,14 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamhmm.base import topics
+from streamhmm.cluster.jetstream.leases import Lease
+from streamhmm.cluster.jetstream.relay import Bundle
 from streamhmm.cluster.layout import Layout
 from streamhmm.cluster.node import share_of
 from streamhmm.cluster.server_config import server_configs
-from streamhmm.service.config import load_config
-from streamhmm.transport import mqtt, topics
-from streamhmm.transport.jetstream import subjects
-from streamhmm.transport.jetstream.leases import Lease
-from streamhmm.transport.jetstream.relay import Bundle
+from streamhmm.service.config.config import load_config
+from streamhmm.transport import mqtt, subjects
 from streamhmm.transport.protocol import BrokerRefusal, Message
 from tests.brokers import free_port
 from tests.clusters import NATS

@@ -5,7 +5,7 @@ import pytest
 
 from streamhmm.engine.alerts.timers import anything_due
 from streamhmm.engine.entries import Resumed, Ticked
-from streamhmm.engine.state import State
+from streamhmm.engine.state.state import State
 from tests.engines import ARRIVAL, Bench, stamped
 from tests.models import EVERY_KIND, gaussian, three_states
 

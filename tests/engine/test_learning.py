@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 
 from streamhmm import HMM
+from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.learning.refit import refit
-from streamhmm.engine.observations import Observations
 from streamhmm.engine.predictor import Predictor
 from tests.engines import Bench, run, stamped
 from tests.models import UMBRELLA, gaussian, three_states

@@ -7,7 +7,7 @@ from scipy import stats
 
 from streamhmm import HMM, fit
 from streamhmm.hmm.emissions.families import FAMILIES
-from streamhmm.hmm.sampling import simulate
+from streamhmm.hmm.inference.sampling import simulate
 from tests.engines import run
 from tests.models import EVERY_KIND, three_states
 

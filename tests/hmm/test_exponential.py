@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numba import njit
 
-from streamhmm.hmm.exponential import LEAST, exp_of_negative
+from streamhmm.hmm.kernels.exponential import LEAST, exp_of_negative
 
 exp = njit(lambda x: exp_of_negative(x))
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from streamhmm import HMM
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from tests.brokers import Listener
 from tests.workers import MODELS, records
@@ -41,5 +41,5 @@ def assert_filtered(result, values, model=WARDS["model"]):
 def history(data_dir, stream):
     """The values that a data directory holds of a stream."""
     with Store(data_dir) as store:
-        engine = Keeper(store, OutputSettings()).engine
+        engine = DurableEngine(store, OutputSettings()).engine
         return engine.past(engine.state.rows[stream]).values[:, 0].tolist()

@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from tests.brokers import PATIENCE, Listener, publish
 from tests.commands import streamhmm
@@ -177,12 +177,12 @@ class Trial:
         with closing(sqlite3.connect(self._journal)) as database:
             rows = database.execute("SELECT * FROM whole ORDER BY position").fetchall()
         with Store(self._origin) as store:
-            keeper = Keeper(store, OutputSettings(qos=1))
-            for _, record in store.journal.records(rows, keeper.position):
-                keeper.apply(record)
+            durable = DurableEngine(store, OutputSettings(qos=1))
+            for _, record in store.journal.records(rows, durable.position):
+                durable.apply(record)
         with Store(self._worker.data_dir) as store:
-            assert current(Keeper(store, OutputSettings())) == current(keeper)
-        return [message for _, messages in keeper.outbox.owed for message in messages]
+            assert current(DurableEngine(store, OutputSettings())) == current(durable)
+        return [message for _, messages in durable.outbox.owed for message in messages]
 
     def _compare_with_filter(self, stream, seen):
         """Every result that was published, repeats too."""
@@ -196,9 +196,9 @@ class Trial:
                     assert result[field] == wanted[field], (result, wanted)
 
 
-def current(keeper):
-    results = keeper.engine.current(np.array(list(keeper.engine.state.rows.values())))
-    return records(keeper.outbox.result_messages(results))
+def current(durable):
+    results = durable.engine.current(np.array(list(durable.engine.state.rows.values())))
+    return records(durable.outbox.result_messages(results))
 
 
 @contextmanager

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from streamhmm.service.config import load_config
+from streamhmm.service.config.config import load_config
 
 
 @pytest.fixture

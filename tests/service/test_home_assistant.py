@@ -7,8 +7,8 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from streamhmm.service.discovery import config_topic, device_config
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.integrations.discovery import config_topic, device_config
 from tests.brokers import Listener, publish
 from tests.service.feeds import WARDS, WEATHER, two_levels
 from tests.workers import MODELS, wait_until

@@ -13,7 +13,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.sections import OutputSettings
 from tests.brokers import PATIENCE, free_port, publish
 from tests.models import ROOT
 from tests.programs import lacking

@@ -1,7 +1,7 @@
 import tarfile
 
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from tests.service.kills import current
 from tests.storage.make_fixture import FIXTURES
@@ -18,11 +18,13 @@ def unpack(format, directory):
 def recover(directory):
     """Each stream's newest result, as a worker would find it."""
     with Store(directory, own=True) as store:
-        return {result["stream"]: result for result in current(Keeper(store, OutputSettings()))}
+        return {
+            result["stream"]: result for result in current(DurableEngine(store, OutputSettings()))
+        }
 
 
 def checkpoint(store, keep=100):
-    keeper = Keeper(store, OutputSettings())
-    keeper.begin_checkpoint(keep)()
-    keeper.end_checkpoint()
-    store.journal.trim(keeper.checkpointed, 1000)
+    durable = DurableEngine(store, OutputSettings())
+    durable.begin_checkpoint(keep)()
+    durable.end_checkpoint()
+    store.journal.trim(durable.checkpointed, 1000)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from streamhmm.storage.database import DamagedStore, StoreError
-from streamhmm.storage.journal import Record
+from streamhmm.storage.journal import Commit
 from streamhmm.storage.store import Store
 from tests.service.kills import sql
 from tests.storage.stores import checkpoint, recover
@@ -65,7 +65,7 @@ def test_an_older_checkpoint_is_reported(directory):
 def killed(directory, tmp_path):
     """The files of a worker that was killed, with a commit only in the journal's log."""
     with Store(directory, own=True) as store:
-        store.journal.append(store.journal.read()[-1][0] + 1, Record(0))
+        store.journal.append(store.journal.read()[-1][0] + 1, Commit(0))
         return shutil.copytree(directory, tmp_path / "killed")
 
 

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 from streamhmm.engine.entries import Expired, Observed
-from streamhmm.engine.observations import Observations
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.settings import OutputSettings
+from streamhmm.engine.ingest.observations import Observations
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.archive import CHUNK_ROWS
-from streamhmm.storage.journal import KEPT_REFITS, Record, Refit
+from streamhmm.storage.journal import KEPT_REFITS, Commit, Refit
 from streamhmm.storage.store import Store
 from tests.service.feeds import history
 from tests.storage.stores import checkpoint, recover
 
 
-def enter(keeper, entry):
-    keeper.commit(record := Record(0, entry))
-    keeper.apply(record)
+def enter(durable, entry):
+    durable.commit(record := Commit(0, entry))
+    durable.apply(record)
 
 
 def observed(row, values):
@@ -29,8 +29,8 @@ def test_the_files_stop_growing(directory):
     sizes = []
     for _ in range(12):
         with Store(directory, own=True) as store:
-            keeper = Keeper(store, OutputSettings())
-            enter(keeper, observed(keeper.engine.state.rows["ward/a"], [4] * 2000))
+            durable = DurableEngine(store, OutputSettings())
+            enter(durable, observed(durable.engine.state.rows["ward/a"], [4] * 2000))
             checkpoint(store, keep=5000)
         sizes.append(sum(file.stat().st_size for file in directory.iterdir()))
     assert sizes[-1] < 1.1 * sizes[5]
@@ -39,20 +39,20 @@ def test_the_files_stop_growing(directory):
 
 def test_writes_that_landed_though_they_reported_failure_can_be_repeated(directory):
     with Store(directory, own=True) as store:
-        keeper = Keeper(store, OutputSettings())
-        entry = observed(keeper.engine.state.rows["ward/a"], [7])
-        store.journal.append(keeper.position + 1, Record(0, entry))
-        enter(keeper, entry)
-        keeper.begin_checkpoint(100)()
-        keeper.begin_checkpoint(100)()
+        durable = DurableEngine(store, OutputSettings())
+        entry = observed(durable.engine.state.rows["ward/a"], [7])
+        store.journal.append(durable.position + 1, Commit(0, entry))
+        enter(durable, entry)
+        durable.begin_checkpoint(100)()
+        durable.begin_checkpoint(100)()
     assert history(directory, "ward/a") == [4, 400, 12, 7]
 
 
 def test_expiry_drops_a_streams_history_and_models(directory):
     with Store(directory, own=True) as store:
-        keeper = Keeper(store, OutputSettings())
+        durable = DurableEngine(store, OutputSettings())
         assert store.journal.refits("tank")
-        enter(keeper, Expired([keeper.engine.state.rows[name] for name in ("tank", "ward/a")]))
+        enter(durable, Expired([durable.engine.state.rows[name] for name in ("tank", "ward/a")]))
         checkpoint(store)
         assert store.journal.refits("tank") == [] != store.journal.refits("ward/+")
         streams = store.archive.connection.execute("SELECT DISTINCT stream FROM history")

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
+from streamhmm.base.topics import disjoint
 from streamhmm.demo.broker import embedded_broker
 from streamhmm.transport import inbox, mqtt, spool
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Message
-from streamhmm.transport.topics import disjoint
 from tests.brokers import Embedded, Listener, Mosquitto, free_port, publish
 from tests.transport.links import in_event_loop, link_to, numbers, payloads, receive
 

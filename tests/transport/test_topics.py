@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
-from streamhmm.transport.topics import check_filter, check_topic, disjoint, escape, matches
+from streamhmm.base.topics import check_filter, check_topic, disjoint, escape, matches
 from tests.brokers import Listener, publish
 
 EVERY_TOPIC = [

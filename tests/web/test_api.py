@@ -6,9 +6,9 @@ import pytest
 
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.service import alert_log
-from streamhmm.service.config import load_config
-from streamhmm.service.keeper import Keeper
-from streamhmm.service.settings import OutputSettings
+from streamhmm.service.config.config import load_config
+from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from streamhmm.web.access import check_exposure
 from streamhmm.web.directory import Directory
@@ -134,10 +134,10 @@ def test_past_alerts_are_recovered_from_the_journal_and_from_a_checkpoint(site, 
         store.back_up(tmp_path)
     for _ in range(2):
         with Store(tmp_path, own=True) as store:
-            keeper = Keeper(store, OutputSettings())
-            kept = keeper.alert_log.of("tank/mended")
+            durable = DurableEngine(store, OutputSettings())
+            kept = durable.alert_log.of("tank/mended")
             assert [alert.status for alert in kept] == ["firing", "resolved"]
-            keeper.begin_checkpoint(keep=100)()
+            durable.begin_checkpoint(keep=100)()
 
 
 def test_serving_beyond_loopback_must_be_chosen():

@@ -15,8 +15,8 @@ from streamhmm.engine.alerts.extremes import (
     excess,
 )
 from streamhmm.engine.alerts.flatline import FLATLINE_SIZE, RUN, SHORTEST, flatness
-from streamhmm.engine.tables import Row
-from streamhmm.hmm.compiled import Floats, inlined, inner
+from streamhmm.engine.state.tables import Row
+from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
 
 KINDS = ("outlier", "unusual", "flatline", "silence")
 OUTLIER, UNUSUAL, FLATLINE, SILENCE = (1 << bit for bit in range(len(KINDS)))

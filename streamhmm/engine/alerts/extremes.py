@@ -6,7 +6,7 @@ lengths later, so that an incident is not measured against itself, and a lasting
 
 import math
 
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.kernels.compiling import Floats, inner
 
 WINDOWS = 4
 LEAST_REACH = 5.0  # standard errors: a past that has been dull so far is no reason to be jumpy

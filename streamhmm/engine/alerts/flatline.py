@@ -1,6 +1,6 @@
 """Noticing that a feature which normally varies has stopped."""
 
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.hmm.kernels.compiling import Floats, inner
 
 SHORTEST = 12  # identical readings
 MARGIN = 4  # times the longest run there has been

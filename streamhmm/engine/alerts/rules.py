@@ -2,13 +2,13 @@
 
 import math
 
-from streamhmm.engine import outlook
+from streamhmm.base.times import MICROSECOND, NO_TIME
 from streamhmm.engine.alerts.book import Alert, Spell
 from streamhmm.engine.alerts.wording import duration
-from streamhmm.engine.observations import MICROSECOND, NO_TIME
 from streamhmm.engine.settings import Rule
-from streamhmm.engine.state import State
-from streamhmm.engine.tables import NONE
+from streamhmm.engine.state.state import State
+from streamhmm.engine.state.tables import NONE
+from streamhmm.engine.step import outlook
 
 IN_STATE = 0.5  # belief
 # A rule resolves only once its probability has fallen to this share of the line, so it cannot flap.

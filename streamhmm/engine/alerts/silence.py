@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from streamhmm.engine.observations import NO_TIME
-from streamhmm.engine.tables import NONE, Row, Table
-from streamhmm.hmm.compiled import Floats, inner
+from streamhmm.base.times import NO_TIME
+from streamhmm.engine.state.tables import NONE, Row, Table
+from streamhmm.hmm.kernels.compiling import Floats, inner
 
 MARGIN = 4  # times the usual longest gap
 SHORTEST = 10e6  # microseconds, like every time here

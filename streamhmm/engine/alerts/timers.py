@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from streamhmm.base.times import NO_TIME
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.alerts.detector import KINDS, SILENCE
 from streamhmm.engine.alerts.rules import state_message
 from streamhmm.engine.alerts.silence import patience
 from streamhmm.engine.alerts.wording import duration
-from streamhmm.engine.observations import NO_TIME
 from streamhmm.engine.settings import Rule
-from streamhmm.engine.state import State
-from streamhmm.engine.tables import NONE
+from streamhmm.engine.state.state import State
+from streamhmm.engine.state.tables import NONE
 
 
 def anything_due(state: State, now: int) -> bool:

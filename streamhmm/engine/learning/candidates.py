@@ -6,15 +6,15 @@ from datetime import timedelta
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
-from streamhmm.hmm import seasons
-from streamhmm.hmm.em import Fit, baum_welch
 from streamhmm.hmm.emissions.categorical import Categorical
+from streamhmm.hmm.emissions.regression import seasons
+from streamhmm.hmm.inference.backward import forward_backward
+from streamhmm.hmm.learning.baum_welch import Fit, baum_welch
+from streamhmm.hmm.learning.data import Priors, Training
+from streamhmm.hmm.learning.naming import named
+from streamhmm.hmm.learning.search import MOST_CHOSEN_STATES, Search
 from streamhmm.hmm.model import HMM
-from streamhmm.hmm.naming import named
-from streamhmm.hmm.selection import MOST_CHOSEN_STATES, Search
 from streamhmm.hmm.series import Series
-from streamhmm.hmm.smoothing import forward_backward
-from streamhmm.hmm.training import Priors, Training
 
 REGIME_PRIORS = Priors(transitions=0.2, stay=1.0, emissions=0.2)
 GIVEN_PRIORS = Priors(anchor=5.0)

@@ -7,14 +7,14 @@ import numpy as np
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Outcome, Refitted, StoredModel
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.history import Archive, with_archived
+from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.learning.refit import refit
-from streamhmm.engine.learning.rehearsal import Progress, Rehearsal
 from streamhmm.engine.learning.timeline import in_time_order
-from streamhmm.engine.observations import Observations
 from streamhmm.engine.predictor import Predictor
-from streamhmm.engine.state import State
-from streamhmm.engine.tables import NONE
+from streamhmm.engine.state.history import Archive, with_archived
+from streamhmm.engine.state.state import State
+from streamhmm.engine.state.tables import NONE
+from streamhmm.engine.step.replay import Progress, Rehearsal
 
 MOST_POOLED_STREAMS = 64  # a shared model learns from a sample, so that a refit stays bounded
 REHEARSALS_PER_JOB = 64

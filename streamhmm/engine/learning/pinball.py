@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamhmm.hmm.compiled import Floats
+from streamhmm.hmm.kernels.compiling import Floats
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 

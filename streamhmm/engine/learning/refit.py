@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import SYMBOL_FLOOR, Observations, reading_of
 from streamhmm.engine.learning import candidates
+from streamhmm.engine.learning.holdout import Trial
 from streamhmm.engine.learning.timeline import as_series, at_every_step
-from streamhmm.engine.learning.trial import Trial
-from streamhmm.engine.observations import SYMBOL_FLOOR, Observations, reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.hmm.emissions.categorical import spell
 from streamhmm.hmm.model import HMM

@@ -2,18 +2,13 @@
 
 import numpy as np
 
-from streamhmm.engine.clock import LONGEST_GAP, count_steps
+from streamhmm.base.times import MICROSECOND
 from streamhmm.engine.feeds import Feed, feed_table
-from streamhmm.engine.observations import (
-    MICROSECOND,
-    REVISION,
-    SYMBOL_FLOOR,
-    Observations,
-    reading_of,
-)
-from streamhmm.engine.tables import NEVER, new_streams
-from streamhmm.hmm.compiled import Floats, Ints
+from streamhmm.engine.ingest.observations import REVISION, SYMBOL_FLOOR, Observations, reading_of
+from streamhmm.engine.state.tables import NEVER, new_streams
+from streamhmm.engine.step.clock import LONGEST_GAP, count_steps
 from streamhmm.hmm.emissions.categorical import UNKNOWN
+from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.series import START, STAY, STEP, Series
 
 MOST_HELD_STEPS = 50_000  # that a refit learns from

@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 import polars as pl
 
-MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "unavailable", "unknown"})
+from streamhmm.formats.values import MISSING_WORDS
+
 # Among words these two are symbols like any other.
 MISSING_NUMBERS = MISSING_WORDS | {"none", "-"}
 

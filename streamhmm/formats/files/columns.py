@@ -7,9 +7,10 @@ from functools import cached_property
 
 import polars as pl
 
-from streamhmm.formats.files.cells import MISSING_WORDS, Kind, kind_of_column
+from streamhmm.formats.files.cells import Kind, kind_of_column
 from streamhmm.formats.files.selection import Selection
 from streamhmm.formats.files.sources import SAMPLE_ROWS, Source
+from streamhmm.formats.values import MISSING_WORDS
 
 _FEATURE = "value."
 _TIME_NAME = re.compile(r"ts|time|timestamp|date|datum|datetime|epoch|year", re.IGNORECASE)

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import mode
 
-from streamhmm.formats.files.cells import MISSING_WORDS, Kind, kind_of_cell, kind_of_column
+from streamhmm.formats.files.cells import Kind, kind_of_cell, kind_of_column
 from streamhmm.formats.files.selection import Selection
+from streamhmm.formats.values import MISSING_WORDS
 
 Row = list[str]
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from streamhmm.base.times import DAY
 from streamhmm.formats.files.cells import TIME, CellError, refuse
+from streamhmm.formats.times import EPOCH_UNITS
 
-_DAY = 86_400_000_000
 _SPREADSHEET_1970 = 25_569  # days since 30 December 1899
 _YEAR_1000 = -30_610_224_000_000_000
 
@@ -61,7 +62,7 @@ def _from_numbers(column: pl.Series) -> Times:
 
     if numbers.is_between(20_000, 80_000).all():
         # A fraction of a day is not exact, so round to the millisecond as spreadsheets do.
-        millis = ((numbers - _SPREADSHEET_1970) * (_DAY / 1000)).round().cast(pl.Int64)
+        millis = ((numbers - _SPREADSHEET_1970) * (DAY / 1000)).round().cast(pl.Int64)
         return Times(millis * 1000, _constant(True, column), note="times are spreadsheet days")
     # Years, and dates like 20250304: as seconds they would all fall in 1970.
     for scale, rest in ((1, "0101"), (100, "01"), (10_000, "")):
@@ -72,12 +73,15 @@ def _from_numbers(column: pl.Series) -> Times:
             refuse(column, dates.is_null(), "is not a date")
             return Times(dates.dt.epoch("us"), _constant(True, column))
 
-    number, size = pl.lit(numbers), pl.lit(numbers).abs()
+    number = pl.lit(numbers)
     # Nanoseconds have more digits than a float.
     nanos = pl.lit(cells.cast(pl.Int64, strict=False)).fill_null(number.cast(pl.Int64))
-    per_unit = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).otherwise(1.0)
-    micros = pl.when(size < 1e17).then((number * per_unit).round().cast(pl.Int64))
-    return Times(pl.select(micros.otherwise(nanos // 1000)).to_series(), _constant(False, column))
+    in_units = [
+        (pl.when(number.abs() < below).then(number) * microseconds).round().cast(pl.Int64)
+        for below, microseconds in EPOCH_UNITS
+    ]
+    micros = pl.select(pl.coalesce(*in_units, nanos // 1000)).to_series()
+    return Times(micros, _constant(False, column))
 
 
 def _from_text(column: pl.Series, day_first: bool) -> Times:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from streamhmm.formats.files.cells import MISSING_NUMBERS, MISSING_WORDS, refuse
+from streamhmm.formats.files.cells import MISSING_NUMBERS, refuse
+from streamhmm.formats.values import MISSING_WORDS
 
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
 

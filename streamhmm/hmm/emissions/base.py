@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from streamhmm.hmm import packed
-from streamhmm.hmm.compiled import Floats, Ints
-from streamhmm.hmm.documents import Section
+from streamhmm.base.documents import Section
+from streamhmm.hmm.kernels import layout as packed
+from streamhmm.hmm.kernels.compiling import Floats, Ints
+from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.series import Series, as_numbers
-from streamhmm.hmm.training import Training
 
 MAX_FEATURES = 256
 

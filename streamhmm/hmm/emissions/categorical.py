@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import model_validator
 
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
-from streamhmm.hmm.compiled import Floats, inner, kernel
 from streamhmm.hmm.emissions.base import Emission
-from streamhmm.hmm.packed import STATES, SYMBOLS
-from streamhmm.hmm.training import Training
+from streamhmm.hmm.kernels.compiling import Floats, inner, kernel
+from streamhmm.hmm.kernels.layout import STATES, SYMBOLS
+from streamhmm.hmm.learning.data import Training
 
 CODE = 0
 UNKNOWN = -1.0  # a symbol that the model does not list

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamhmm.hmm.arrays import check_shape
-from streamhmm.hmm.compiled import Floats, allocating, inner
-from streamhmm.hmm.distributions import LOG_ROOT_TAU
-from streamhmm.hmm.packed import FEATURES, STATES
-from streamhmm.hmm.training import Training
+from streamhmm.hmm.emissions.distributions import LOG_ROOT_TAU
+from streamhmm.hmm.kernels.compiling import Floats, allocating, inner
+from streamhmm.hmm.kernels.layout import FEATURES, STATES
+from streamhmm.hmm.learning.data import Training
 
 CODE = 4
 

@@ -1,17 +1,25 @@
 """The list of emission families, and the kernels that dispatch on a packed model's family."""
 
-from streamhmm.hmm.compiled import Floats, inner, kernel
 from streamhmm.hmm.emissions import (
     categorical,
     correlated,
     gaussian,
     negative_binomial,
     poisson,
-    regression,
     student,
 )
 from streamhmm.hmm.emissions.base import Emission
-from streamhmm.hmm.packed import FAMILY, FEATURES, LOCATIONS, ROW, SCALES, STATES, model_parts
+from streamhmm.hmm.emissions.regression import emission as regression
+from streamhmm.hmm.kernels.compiling import Floats, inner, kernel
+from streamhmm.hmm.kernels.layout import (
+    FAMILY,
+    FEATURES,
+    LOCATIONS,
+    ROW,
+    SCALES,
+    STATES,
+    model_parts,
+)
 
 FAMILIES: dict[str, type[Emission]] = {
     "categorical": categorical.Categorical,

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import model_validator
 
 from streamhmm.hmm.arrays import Names, Numbers, Positives, check_shape
-from streamhmm.hmm.compiled import Floats, inner
-from streamhmm.hmm.distributions import LOG_ROOT_TAU, NORMAL
 from streamhmm.hmm.emissions import correlated
 from streamhmm.hmm.emissions.base import Emission
+from streamhmm.hmm.emissions.distributions import LOG_ROOT_TAU, NORMAL
 from streamhmm.hmm.emissions.independent import by_feature, check_means, first_means, refine
-from streamhmm.hmm.packed import DISTRIBUTION, FAMILY, FEATURES, STATES
-from streamhmm.hmm.training import Training
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import DISTRIBUTION, FAMILY, FEATURES, STATES
+from streamhmm.hmm.learning.data import Training
 
 CODE = 3
 

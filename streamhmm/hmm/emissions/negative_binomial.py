@@ -8,12 +8,12 @@ from pydantic import model_validator
 from scipy.special import digamma, gammaln
 
 from streamhmm.hmm.arrays import Numbers, Positives, check_shape
-from streamhmm.hmm.compiled import Floats, inner
-from streamhmm.hmm.distributions import NEGATIVE_BINOMIAL, is_count
 from streamhmm.hmm.emissions.base import Emission
+from streamhmm.hmm.emissions.distributions import NEGATIVE_BINOMIAL, is_count
 from streamhmm.hmm.emissions.poisson import check_means, log_factorial, mean_counts
-from streamhmm.hmm.packed import DISTRIBUTION, STATES
-from streamhmm.hmm.training import Training
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import DISTRIBUTION, STATES
+from streamhmm.hmm.learning.data import Training
 
 CODE = 2
 SIZES = (1e-2, 1e6)  # the largest is as good as a Poisson

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import model_validator
 
 from streamhmm.hmm.arrays import Numbers, check_shape
-from streamhmm.hmm.compiled import Floats, inner
-from streamhmm.hmm.distributions import POISSON, is_count
 from streamhmm.hmm.emissions.base import Emission
-from streamhmm.hmm.packed import DISTRIBUTION, STATES
-from streamhmm.hmm.training import Training
+from streamhmm.hmm.emissions.distributions import POISSON, is_count
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import DISTRIBUTION, STATES
+from streamhmm.hmm.learning.data import Training
 
 CODE = 1
 LARGEST_MEAN = 1e15  # beyond it, floats skip whole numbers

@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from streamhmm.hmm.arrays import Names, Numbers, Positives, check_shape
-from streamhmm.hmm.compiled import Floats, inner
-from streamhmm.hmm.distributions import STUDENT, student_log_constant, student_log_shape
 from streamhmm.hmm.emissions.base import Emission
+from streamhmm.hmm.emissions.distributions import STUDENT, student_log_constant, student_log_shape
 from streamhmm.hmm.emissions.independent import by_feature, check_means, first_means, refine
-from streamhmm.hmm.packed import DEGREES, DISTRIBUTION, FEATURES, STATES
-from streamhmm.hmm.training import Training
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import DEGREES, DISTRIBUTION, FEATURES, STATES
+from streamhmm.hmm.learning.data import Training
 
 CODE = 5
 

@@ -1,0 +1,1 @@
+"""What every layer shares: time, topics, and documents that people write."""

@@ -1,0 +1,91 @@
+"""`streamhmm import`: a file's rows, named as the live streams are, as requests to the worker."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from streamhmm.base.topics import matches
+from streamhmm.cli.actions.publish import as_filter, template_columns, topics_of
+from streamhmm.cli.commands.options import FileOptions
+from streamhmm.cli.loading import read
+from streamhmm.cli.output import progress_bar
+from streamhmm.cli.stores import asking
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import Observations, Readings
+from streamhmm.formats.decoder import Decoder
+from streamhmm.formats.tables import distinct_streams, table_readings
+from streamhmm.service.config.config import Config, load_config
+from streamhmm.storage.requests import Import
+
+ROWS_PER_REQUEST = 50_000  # so that live messages wait only briefly
+
+
+def import_history(file: Path, options: FileOptions, template: str, data_dir: Path | None) -> None:
+    config = load_config(options.config, {"data_dir": data_dir})
+    if config.cluster:
+        raise ValueError("the servers choose each topic's partition, so use `streamhmm publish`")
+    feeds = config.load_feeds()
+    chosen = [
+        feed
+        for feed in feeds
+        if matches(feed.settings.topic, as_filter(template))
+        or (options.stream and matches(feed.settings.topic, f"{template}/+"))
+        if options.feed in (None, feed.settings.topic, feed.settings.name)
+    ]
+    if len(chosen) != 1:
+        listed = ", ".join(feed.settings.name or feed.settings.topic for feed in chosen or feeds)
+        problem = "several feeds; choose one with --feed" if chosen else "none of the feeds"
+        raise ValueError(f"{template} matches {problem}: {listed}")
+    feed = chosen[0]
+    readings = _readings(file, options, template, config, feeds, feed)
+
+    order = np.argsort(readings.source, kind="stable")
+    rows = Observations(
+        readings.source, readings.ts, np.zeros(len(order), np.uint8), readings.values
+    )[order]
+    # Cut between streams, since each one's newest rows decide which of the rest are kept.
+    firsts = np.searchsorted(rows.key, np.unique(rows.key[::ROWS_PER_REQUEST])).tolist()
+    identity, added = (feed.settings.topic, feed.settings.name, feed.columns), 0
+    with asking(config) as ask, progress_bar() as bar:
+        for span in bar.track(
+            list(map(slice, firsts, [*firsts[1:], None])), description="Importing"
+        ):
+            part = rows[span]
+            names, part.key = readings.names[part.key[0] : part.key[-1] + 1], part.key - part.key[0]
+            added += int(ask(Import(identity, list(names), part.to_bytes(), readings.symbols)))
+    left = f"; {len(rows) - added:,} were held already, or are older than storage.history keeps"
+    streams = f"{len(readings.names):,} streams"
+    print(f"Imported {added:,} observations into {streams}{left if added < len(rows) else ''}")
+
+
+def _readings(
+    file: Path, options: FileOptions, template: str, config: Config, feeds: list[Feed], feed: Feed
+) -> Readings:
+    settings, columns = feed.settings, template_columns(template)
+    if options.timezone:
+        settings = settings.model_copy(update={"timezone": options.timezone})
+    # Where the payload carries the identity, a column does here, and it follows the topic.
+    identity = [options.stream or settings.stream] if settings.stream else []
+    table = read(file, options, settings, feed.model, [*columns, *identity] if columns else ())
+    if table.ts is None:
+        raise ValueError(f"{file}: history needs a time for each row; name the column with --time")
+    if table.values.width != feed.dimensions:
+        raise ValueError(f"the feed takes {feed.dimensions} values, not {table.values.width}")
+    keys, source = distinct_streams(table)
+    in_topic = len(columns) if identity else table.streams.width
+    topics, topic_of = topics_of(replace(table, streams=table.streams[:, :in_topic]), template)
+    decoder, names = Decoder(feeds, config.limits, matches), []
+    for key, first in zip(keys, np.unique(source, return_index=True)[1], strict=True):
+        topic = topics[topic_of[first]]
+        suffixes = [suffix for reader, suffix in decoder.route(topic) if reader.feed is feed]
+        if not suffixes or config.output.owns(topic):
+            raise ValueError(
+                f"{topic} does not match the feed {settings.topic}; nothing was imported"
+            )
+        if identity and not key[in_topic:]:
+            raise ValueError(
+                f"the feed names streams by `{settings.stream}`; give that column with --stream"
+            )
+        names.append("/".join([topic + suffixes[0], *key[in_topic:]]))
+    return table_readings(table, names, source, feed, config.limits)

@@ -1,0 +1,49 @@
+"""`streamhmm init`: listening to a broker, and writing a configuration for what it carries."""
+
+import asyncio
+from collections import Counter
+from pathlib import Path
+
+from streamhmm.base.topics import check_filter
+from streamhmm.cli.loading import note
+from streamhmm.cli.output import check_folder
+from streamhmm.formats.survey import configuration, survey
+from streamhmm.service.config.config import Config, load_config
+from streamhmm.service.logs import printable
+from streamhmm.transport.mqtt import connect
+from streamhmm.transport.protocol import Delivery
+
+PER_TOPIC, MOST_MESSAGES = 20, 20_000
+
+
+def write_configuration(broker: str | None, topic: str, duration: float, output: Path) -> None:
+    check_folder(output)
+    if output.exists():
+        raise ValueError(f"{output} exists already; name another file with -o")
+    config = load_config(None, {"broker": {"url": broker}})
+    note(f"listening to {check_filter(topic)} for {duration:g} s")
+    if not (shapes := survey(asyncio.run(_listen(config, topic, duration)))):
+        raise ValueError(
+            f"nothing usable came on {topic}; try another --topic or a longer --duration"
+        )
+    for shape in shapes:
+        print(printable(f"{shape.filter}  ({len(shape.topics)} seen)"))
+        for name, example in shape.examples.items():
+            print(printable(f"    {name or '(bare value)':40} {example!r:.50}"))
+    output.write_text(configuration(config.broker.url, shapes), encoding="utf-8")
+    print(f"Wrote {output}. Start the worker with: streamhmm run {output}")
+
+
+async def _listen(config: Config, topic: str, duration: float) -> list[Delivery]:
+    heard, counts, loop = list[Delivery](), Counter[str](), asyncio.get_running_loop()
+    async with connect(config.broker) as link:
+        await link.subscribe_to([topic])
+        end = loop.time() + duration
+        while loop.time() < end and len(heard) < MOST_MESSAGES:
+            deliveries = await link.receive(end - loop.time())
+            link.send((), acknowledge=deliveries)
+            for delivery in deliveries:
+                if counts[delivery.topic] < PER_TOPIC and not config.output.owns(delivery.topic):
+                    counts[delivery.topic] += 1
+                    heard.append(delivery)
+    return heard

@@ -1,0 +1,144 @@
+"""Commands that answer questions about a file."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from streamhmm.cli.commands.options import (
+    File,
+    FileOptions,
+    Model,
+    OptionalModel,
+    Out,
+    Quantiles,
+    reads_files,
+)
+
+app = Typer()
+
+
+@app.command()
+@reads_files
+def filter(
+    file: File,
+    options: FileOptions,
+    model: OptionalModel = None,
+    quantiles: Quantiles = None,
+    steps: Annotated[
+        int | None, Option(metavar="H", help="Forecast this many steps ahead.")
+    ] = None,
+    output: Out = None,
+) -> None:
+    """Run the worker's engine over a file and print its result records.
+
+    Example: streamhmm filter beds.csv --value occupied --time date --stream ward
+    """
+    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    out, forecast = (
+        Output(output),
+        {"quantiles": quantiles and quantiles.split(","), "steps": steps},
+    )
+    queries.filtered(load(file, options, model, forecast=forecast), out)
+
+
+@app.command()
+@reads_files
+def backtest(
+    file: File,
+    options: FileOptions,
+    steps: Annotated[int, Option(metavar="H", min=1, max=1000, help="The longest horizon.")] = 7,
+    model: OptionalModel = None,
+    history: Annotated[
+        float,
+        Option(
+            metavar="SHARE", min=0, max=0.99, help="The part of each stream that is not scored."
+        ),
+    ] = 0.4,
+    per_stream: Annotated[bool, Option("--per-stream", help="A row for each stream too.")] = False,
+    output: Out = None,
+) -> None:
+    """How forecasts would have done, by horizon: interval coverage, and skill against the naive.
+
+    Example: streamhmm backtest beds.csv --value occupied --steps 7
+    """
+    from streamhmm.cli.actions.backtest import backtest
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+    from streamhmm.engine.learning.pinball import LEVELS
+
+    out, forecast = Output(output), {"quantiles": LEVELS, "steps": 1}
+    out.frames(
+        [backtest(load(file, options, model, forecast=forecast), steps, history, per_stream)]
+    )
+
+
+@app.command()
+@reads_files
+def smooth(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
+    """Each row's belief and state, given the whole series.
+
+    Example: streamhmm smooth beds.csv --model icu.yaml -o smoothed.csv
+    """
+    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    Output(output).frames([queries.smoothed(load(file, options, model))])
+
+
+@app.command()
+@reads_files
+def decode(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
+    """Each row's state on the most likely path.
+
+    Example: streamhmm decode power.csv --model machine.yaml
+    """
+    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    Output(output).frames([queries.decoded(load(file, options, model))])
+
+
+@app.command()
+@reads_files
+def score(file: File, options: FileOptions, model: Model, output: Out = None) -> None:
+    """Each stream's log-likelihood.
+
+    Example: streamhmm score beds.csv --model icu.yaml --stream ward
+    """
+    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    Output(output).frames([queries.scored(load(file, options, model))])
+
+
+@app.command()
+@reads_files
+def forecast(
+    file: File,
+    options: FileOptions,
+    steps: Annotated[int, Option(metavar="H", min=1, max=10_000, help="How many steps ahead.")] = 1,
+    model: OptionalModel = None,
+    quantiles: Quantiles = None,
+    above: Annotated[
+        str | None, Option(metavar="LIMIT", help="Add the probability of having gone above this.")
+    ] = None,
+    below: Annotated[str | None, Option(metavar="LIMIT", help="The same, for going below.")] = None,
+    output: Out = None,
+) -> None:
+    """What follows each stream of a file.
+
+    Example: streamhmm forecast beds.csv --steps 7 --above 40
+    """
+    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.loading import load
+    from streamhmm.cli.output import Output
+
+    out = Output(output)
+    wanted = {"quantiles": quantiles and quantiles.split(","), "above": above, "below": below}
+    out.records([queries.forecasts(load(file, options, model, forecast=wanted), steps)])

@@ -1,0 +1,51 @@
+"""Commands that put observations into a worker's history and take them out."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from streamhmm.cli.commands.options import ConfigFile, DataDir, File, FileOptions, Out, reads_files
+
+app = Typer()
+
+
+@app.command("import")
+@reads_files
+def import_file(
+    file: File,
+    options: FileOptions,
+    topic: Annotated[
+        str, Option(metavar="T", help="The live topic; {column} takes each row's value.")
+    ],
+    data_dir: DataDir = None,
+) -> None:
+    """Load past data under the live streams' names, so that they start with a model.
+
+    It raises no alerts, is safe to run twice, and works whether or not the worker is running.
+
+    Example: streamhmm import beds.csv --config icu.yaml --topic 'icu/{ward}' --value occupied
+    """
+    from streamhmm.cli.actions.history import import_history
+
+    if options.config is None:
+        raise ValueError("import needs the worker's configuration: give --config")
+    import_history(file, options, topic, data_dir)
+
+
+@app.command()
+def export(
+    stream: Annotated[str, Option(metavar="FILTER", help="Which streams, such as icu/+.")] = "#",
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    output: Out = None,
+) -> None:
+    """Write the observations that a worker holds.
+
+    Example: streamhmm export --config icu.yaml --stream 'icu/+' -o beds.parquet
+    """
+    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.output import Output
+
+    out = Output(output)
+    with stored.opened(config, data_dir) as durable:
+        out.frames(stored.observation_frames(durable, stream))

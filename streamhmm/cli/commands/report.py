@@ -1,0 +1,40 @@
+"""The command that turns a file into a page."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from streamhmm.cli.commands.options import File, FileOptions, OptionalModel, reads_files
+
+app = Typer()
+
+
+@app.command()
+@reads_files
+def report(
+    file: File,
+    options: FileOptions,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+    ] = Path("report.html"),
+    model: OptionalModel = None,
+    steps: Annotated[
+        int, Option(metavar="H", min=1, max=1000, help="Forecast this many steps ahead.")
+    ] = 20,
+) -> None:
+    """Write the dashboard's page for a file, with fit diagnostics, as one HTML document.
+
+    Example: streamhmm report beds.csv --value occupied --time date -o report.html
+    """
+    from streamhmm.cli.actions.report import stream_pages
+    from streamhmm.cli.loading import load, note
+    from streamhmm.web.document import report_document
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{output}: a report is HTML, so its name must end in .html")
+    loaded = load(file, options, model)
+    title = "standard input" if str(file) == "-" else file.name
+    document = report_document(title, loaded.feed.settings.timezone, stream_pages(loaded, steps))
+    output.write_text(document, encoding="utf-8")
+    note(f"wrote {output}")

@@ -1,0 +1,104 @@
+"""`streamhmm models`: the versions that a worker keeps. They work while it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from streamhmm.cli.commands.options import ConfigFile, DataDir, Out
+
+app = Typer(
+    name="models", help="List, show, export and roll back a worker's models.", no_args_is_help=True
+)
+Name = Annotated[
+    str, Argument(metavar="NAME", help="A stream, or the topic of a feed with a shared model.")
+]
+Version = Annotated[
+    str | None, Argument(metavar="[VERSION]", help="By default, the one that is running.")
+]
+
+
+@app.command("list")
+def list_versions(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Show each refit of this one.")
+    ] = None,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    output: Out = None,
+) -> None:
+    """Every kept version, or every recent refit of one stream or feed.
+
+    Example: streamhmm models list hospital/north/icu
+    """
+    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.output import Output
+
+    with stored.opened(config, data_dir) as durable:
+        Output(output).records([stored.refit_records(durable, name)])
+
+
+@app.command()
+def show(
+    name: Name, version: Version = None, config: ConfigFile = None, data_dir: DataDir = None
+) -> None:
+    """A model's states (level, spread, usual duration), and the stream's coverage and skill.
+
+    Example: streamhmm models show hospital/north/icu
+    """
+    from streamhmm.cli.actions import versions as stored
+
+    with stored.opened(config, data_dir) as durable:
+        stored.show(durable, name, version)
+
+
+@app.command()
+def export(
+    name: Name,
+    version: Version = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="MODEL", help="A .yaml or .json file.")
+    ] = None,
+    dynamics: Annotated[
+        bool, Option("--dynamics", help="The dynamics model, not the regime model.")
+    ] = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Write a version as a model file.
+
+    Example: streamhmm models export hospital/north/icu -o icu.yaml
+    """
+    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.output import write_model
+
+    with stored.opened(config, data_dir) as durable:
+        predictor = stored.version_of(durable, name, version)
+    if (model := predictor.dynamics if dynamics else predictor.regime) is None:
+        raise ValueError(f"{name} has no dynamics model")
+    write_model(model, output)
+
+
+@app.command()
+def rollback(
+    name: Name,
+    version: Annotated[
+        str | None, Argument(metavar="[VERSION]", help="By default, the one before.")
+    ] = None,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run an earlier version again, until a refit beats it.
+
+    Example: streamhmm models rollback hospital/north/icu 3f9a1c
+    """
+    from streamhmm.cli.stores import asking
+    from streamhmm.service.config.config import load_config
+    from streamhmm.storage.requests import Rollback
+    from streamhmm.storage.store import Store
+
+    settings = load_config(config, {"data_dir": data_dir})
+    with Store(settings.data_dir):
+        pass  # it refuses a folder that is not one, where `asking` would make a new one
+    with asking(settings.model_copy(update={"feeds": ()})) as ask:
+        print(ask(Rollback(name, version)))

@@ -1,0 +1,1 @@
+"""From readings to the observations that are journalled."""

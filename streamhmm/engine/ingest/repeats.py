@@ -1,0 +1,82 @@
+"""Finding readings that repeat or revise one with the same publisher's time."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from streamhmm.base.times import NO_TIME
+from streamhmm.engine.engine import Engine
+from streamhmm.engine.ingest.observations import (
+    REVISION,
+    STAMPED,
+    SYMBOL_FLOOR,
+    Bytes,
+    Observations,
+)
+from streamhmm.engine.state.tables import NONE, Table, grown
+from streamhmm.hmm.kernels.compiling import Flags, Ints, kernel
+
+
+class Repeats:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._newest = engine, np.empty(0, dtype=np.int64)
+
+    def drop(self, batch: Observations, kept: Flags, joining: dict[int, int]) -> int:
+        """Take repeats out of `kept` and count them; flag revisions. `joining` gives new feeds."""
+        state, suspects = self._engine.state, np.empty(len(batch), dtype=np.bool_)
+        self._newest = grown(self._newest, len(state.streams))
+        if not _find_suspects(
+            state.streams, batch.key, batch.ts, batch.flags, kept, self._newest, suspects
+        ):
+            return 0
+        rows = np.flatnonzero(
+            kept & (batch.flags & STAMPED > 0) & np.isin(batch.key, batch.key[suspects])
+        )
+        rows, before = rows[np.argsort(batch.key[rows], kind="stable")], int(kept.sum())
+        for own in np.split(rows, np.flatnonzero(np.diff(batch.key[rows])) + 1):
+            stream, times = int(batch.key[own[0]]), batch.ts[own[suspects[own]]]
+            own = own[np.isin(batch.ts[own], times)]
+            feed = state.feeds[joining.get(stream, state.streams["feed"][stream])]
+            width, revises = len(feed.modelled), feed.settings.revisions
+            held = self._held(stream, times, width)
+            for row, (ts, value) in zip(own.tolist(), _readings(batch[own], width), strict=True):
+                # Where readings are revised, only the standing one can be repeated.
+                if value in (held[ts][-1:] if revises else held[ts]):
+                    kept[row] = False
+                    continue
+                batch.flags[row] |= REVISION if revises and held[ts] else 0
+                held[ts].append(value)
+        return before - int(kept.sum())
+
+    def _held(self, stream: int, times: Ints, width: int) -> dict[int, list[list[float]]]:
+        held, row = defaultdict(list), self._engine.state.streams[stream]
+        if row["count"] and row["feed"] != NONE:
+            past = self._engine.past(stream, since=int(times.min()))
+            for ts, value in _readings(
+                past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width
+            ):
+                held[ts].append(value)
+        return held
+
+
+def _readings(rows: Observations, width: int) -> list[tuple[int, list[float]]]:
+    """Times and values, in which one missing reading equals another."""
+    values = np.nan_to_num(rows.values[:, :width], nan=-SYMBOL_FLOOR).tolist()
+    return list(zip(rows.ts.tolist(), values, strict=True))
+
+
+@kernel
+def _find_suspects(
+    streams: Table, key: Ints, ts: Ints, flags: Bytes, kept: Flags, newest: Ints, suspects: Flags
+) -> bool:
+    """Mark the stamped readings that are no newer than an earlier one of their stream."""
+    for i in range(len(key)):
+        if kept[i]:
+            newest[key[i]] = streams[key[i]].clock if streams[key[i]].count else NO_TIME
+    found = False
+    for i in range(len(key)):
+        suspects[i] = kept[i] and flags[i] & STAMPED != 0 and ts[i] <= newest[key[i]]
+        if kept[i]:
+            newest[key[i]] = max(newest[key[i]], ts[i])
+        found |= suspects[i]
+    return found

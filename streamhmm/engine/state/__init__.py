@@ -1,0 +1,1 @@
+"""What the engine remembers, and the form in which that is stored."""

@@ -1,0 +1,1 @@
+"""The compiled path of an observation: predict, update, score, alert."""

@@ -1,0 +1,252 @@
+"""Series that drift or have seasons: states differ in how the next value follows from the past.
+
+The change from the last value is `regressors · coefficients + scale · Student-t noise`, where the
+scale follows the size of recent errors. Counts are modelled by their square roots.
+"""
+
+import math
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, PlainSerializer, model_validator
+
+from streamhmm.hmm.arrays import Names, Numbers, Positives, check_shape
+from streamhmm.hmm.emissions.base import MAX_FEATURES, Emission
+from streamhmm.hmm.emissions.distributions import (
+    ANSCOMBE,
+    ROOT_STUDENT,
+    STUDENT,
+    root,
+    student_log_constant,
+    student_log_shape,
+)
+from streamhmm.hmm.emissions.regression import regressors, seasons
+from streamhmm.hmm.emissions.regression.regressors import (
+    BASE,
+    POOLED,
+    REGRESSORS,
+    SCALE,
+    expected,
+    feature_parts,
+)
+from streamhmm.hmm.kernels import layout as packed
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import DEGREES, DISTRIBUTION, FEATURES, STATES
+from streamhmm.hmm.kernels.unrolling import scratch
+from streamhmm.hmm.learning.data import Training
+from streamhmm.hmm.series import Series
+
+CODE = 6
+# In observations' worth: the pull of pooled coefficients to 0, of each state's to the pooled
+# ones, and of each state's variance to the pooled one.
+POOLED_RIDGE, STATE_RIDGE, VARIANCE_PRIOR = 5.0, 30.0, 2.0
+HALF_LIFE = 50  # of a row's weight, in longest periods
+Periods = Annotated[
+    tuple[Annotated[float, Field(ge=2, le=1e9)], ...], Field(max_length=4), PlainSerializer(list)
+]
+
+
+class Regression(Emission):
+    code: ClassVar = CODE
+    per_state: ClassVar = ("scales", "coefficients")
+
+    family: Literal["regression"] = "regression"
+    features: Annotated[Names, Field(max_length=MAX_FEATURES)] | None = None
+    inputs: Names = ()
+    counts: bool = False
+    df: float = Field(default=6.0, gt=2, le=1e6)
+    interval: float = Field(default=0.0, ge=0)  # seconds in a step; 0 counts observations instead
+    phase: float = 0.0
+    periods: Periods = ()
+    # For each feature:
+    start: Numbers  # the value that a simulation sets out from
+    noise: Numbers  # the size of errors to assume before any are seen
+    floor: Positives  # the least scale
+    spread: Positives  # of the pooled fit's scaled errors
+    pooled: Numbers  # coefficients of the fit without states, which measures recent errors
+    # For each state and feature:
+    scales: Positives
+    coefficients: Numbers
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        features, states = self.dimensions, len(self.scales)
+        count = regressors.regressor_count(len(self.periods), len(self.inputs))
+        for name in ("start", "noise", "floor", "spread"):
+            check_shape(name, getattr(self, name), (features,), "one per feature")
+        check_shape("pooled", self.pooled, (features, count), "one per feature and regressor")
+        check_shape("scales", self.scales, (states, features), "one per state and feature")
+        shape = (states, features, count)
+        check_shape("coefficients", self.coefficients, shape, "per state, feature and regressor")
+        return self
+
+    @classmethod
+    def estimate(cls, training: Training, posteriors: Floats) -> Self:
+        """The pooled fit in every state, from calm to wild."""
+        model = cls._unfitted(training)
+        # The regressors depend on the pooled fit, through the scale and the clipping of glitches.
+        for _ in range(3):
+            model = model._repooled(training)
+        states = posteriors.shape[1]
+        widths = np.geomspace(0.4, 2, states) ** 0.5 if states > 1 else np.ones(1)
+        scales, coefficients = np.outer(widths, model.spread), np.tile(model.pooled, (states, 1, 1))
+        return model.model_copy(update={"scales": scales, "coefficients": coefficients})
+
+    @classmethod
+    def _unfitted(cls, training: Training) -> Self:
+        clock, features = training.series.seconds, training.values.shape[1]
+        interval = seasons.sampling_interval(clock)
+        periods = training.periods
+        if periods is None:
+            periods = seasons.periods_of(training.series, interval)
+        count = regressors.regressor_count(len(periods), len(training.inputs))
+        values = np.sqrt(training.values + ANSCOMBE) if training.are_counts else training.values
+        changes = np.abs(np.diff(values, axis=0, prepend=values[:1]))
+        return cls.model_construct(
+            features=training.features or None,
+            inputs=training.inputs,
+            counts=training.are_counts,
+            interval=interval,
+            phase=seasons.phase(clock, interval) if interval else 0.0,
+            periods=periods,
+            start=np.nanmedian(training.values, axis=0),
+            noise=np.array([np.median(np.r_[c[np.isfinite(c)][:100], 0]) for c in changes.T]),
+            floor=np.maximum(0.3 * training.resolution, 0.01 * training.noise),
+            spread=np.full(features, 2.0),
+            pooled=np.zeros((features, count)),
+            scales=np.ones((1, features)),
+            coefficients=np.zeros((1, features, count)),
+        )
+
+    def _repooled(self, training: Training) -> Self:
+        rows, pooled, spread = self.prepare(training.series), self.pooled.copy(), self.spread.copy()
+        for d in range(len(pooled)):
+            x, y, weights = self._scaled_problem(training, rows, d)
+            for _ in range(2):
+                trust = weights * self._trust(y - x @ pooled[d], spread[d])
+                pooled[d] = _ridge(x, y, trust, np.zeros_like(pooled[d]), POOLED_RIDGE)
+                squares = trust @ (y - x @ pooled[d]) ** 2 + VARIANCE_PRIOR
+                spread[d] = max(math.sqrt(squares / (weights.sum() + VARIANCE_PRIOR)), 0.3)
+        return self.model_copy(update={"pooled": pooled, "spread": spread})
+
+    def maximise(self, training: Training, rows: Floats, posteriors: Floats) -> Self:
+        coefficients, scales = self.coefficients.copy(), self.scales.copy()
+        for d, (pooled, spread) in enumerate(zip(self.pooled, self.spread, strict=True)):
+            x, y, recency = self._scaled_problem(training, rows, d)
+            for k, weights in enumerate(posteriors.T * recency):
+                trust = weights * self._trust(y - x @ coefficients[k, d], scales[k, d])
+                coefficients[k, d] = _ridge(x, y, trust, pooled, STATE_RIDGE)
+                squares = trust @ (y - x @ coefficients[k, d]) ** 2 + VARIANCE_PRIOR * spread**2
+                variance = squares / (weights.sum() + VARIANCE_PRIOR)
+                scales[k, d] = math.sqrt(max(variance, 0.001 * spread**2))
+        return self.model_copy(update={"coefficients": coefficients, "scales": scales})
+
+    def settled(self) -> Self:
+        # A state fitted to a run of repeated values would be too sure of the next one.
+        return self.model_copy(update={"scales": np.maximum(self.scales, 0.1**0.5 * self.spread)})
+
+    def _scaled_problem(
+        self, training: Training, rows: Floats, feature: int
+    ) -> tuple[Floats, Floats, Floats]:
+        """Regressors and changes in units of the scale, and each row's weight."""
+        columns = training.series.values.shape[1]
+        past = np.hsplit(rows[:, columns:], len(self.pooled))[feature]
+        z = np.sqrt(np.abs(rows[:, feature] + ANSCOMBE)) if self.counts else rows[:, feature]
+        y = (z - past[:, BASE]) / past[:, SCALE]
+        weights = np.isfinite(y).astype(np.float64)
+        if self.periods:
+            weights *= 0.5 ** (training.ages / (HALF_LIFE * max(self.periods)))
+        x = past[:, REGRESSORS:] / past[:, SCALE, None]
+        return x, np.clip(np.nan_to_num(y), -1e50, 1e50), weights
+
+    def _trust(self, errors: Floats, scale: float) -> Floats:
+        return (self.df + 1) / (self.df + (errors / scale) ** 2)
+
+    def prepare(self, series: Series) -> Floats:
+        return self._with_memory(series)[0]
+
+    def starting_memory(self) -> Floats:
+        """The memory after seeing `start` once."""
+        return self._with_memory(Series.of(np.r_[self.start, np.zeros(len(self.inputs))][None]))[1]
+
+    def _with_memory(self, series: Series) -> tuple[Floats, Floats]:
+        model = self.pack(np.ones(len(self.scales)), np.eye(len(self.scales)))
+        rows = np.empty((len(series), int(model[packed.ROW_SIZE])))
+        memory = np.empty(int(model[packed.MEMORY_SIZE]))
+        regressors.describe_all(model, series.values, series.starts, series.seconds, memory, rows)
+        return rows, memory
+
+    def parameters(self) -> list[Any]:
+        states = np.dstack([self.scales, self.coefficients]).swapaxes(0, 1)
+        own = [self.noise, self.floor, self.spread, self.pooled]
+        blocks = np.column_stack([*own, states.reshape(len(self.pooled), -1)])
+        return [self.interval, self.phase, len(self.periods), self.periods, blocks]
+
+    def header(self) -> dict[int, float]:
+        (features, count), inputs = self.pooled.shape, len(self.inputs)
+        return {
+            DISTRIBUTION: ROOT_STUDENT if self.counts else STUDENT,
+            DEGREES: self.df,
+            packed.ROW_SIZE: features + inputs + features * (REGRESSORS + count),
+            packed.MEMORY_SIZE: regressors.memory_size(self.periods, features, inputs),
+        }
+
+    def describe(self, state: int) -> dict[str, Any]:
+        """It has no level, and its spread is relative to the usual one."""
+        return self._described_by(None, self.scales[state] / self.spread)
+
+    def levels(self) -> Floats:
+        return np.asarray(np.log(self.scales).mean(axis=1))
+
+
+def _ridge(x: Floats, y: Floats, weights: Floats, centre: Floats, pull: float) -> Floats:
+    """Weighted least squares, pulled towards `centre` in a way that does not depend on units."""
+    weighted = x.T * weights
+    gram = weighted @ x
+    size = np.sqrt(np.diag(gram))
+    size[size < 1e-150] = math.inf  # a regressor that is always 0 stays at the centre
+    system = gram / size / size[:, None] + np.eye(len(size)) * pull / max(weights.sum(), 1e-9)
+    solution: Floats = centre + np.linalg.solve(system, weighted @ (y - x @ centre) / size) / size
+    return solution
+
+
+@inner
+def _in_state(own: Floats, past: Floats, state: int) -> tuple[float, float]:
+    """A feature's location and scale."""
+    count = len(past) - REGRESSORS
+    fitted = own[POOLED + count + state * (count + 1) :]
+    return expected(fitted[1:], past), fitted[0] * past[SCALE]
+
+
+@inner
+def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, df, steps = int(model[STATES]), model[DEGREES], columns.shape[1]
+    constant, row = student_log_constant(df), scratch(int(model[packed.ROW_SIZE]))
+    for t in range(steps):
+        for c in range(len(row)):
+            row[c] = columns[c, t]
+        for k in range(states):
+            out[k * steps + t] = 0.0
+        for d in range(int(model[FEATURES])):
+            own, past = feature_parts(model, parameters, row, d)
+            z, stretch = row[d], 1.0
+            if math.isnan(z) or math.isnan(past[BASE]):  # a first reading only sets the level
+                continue
+            if model[DISTRIBUTION] == ROOT_STUDENT:
+                z = root(z)
+                stretch = 2 * z if row[d] >= 0 else math.inf
+            for k in range(states):
+                location, scale = _in_state(own, past, k)
+                shape = student_log_shape(df, (z - location) / scale)
+                out[k * steps + t] += constant + shape - math.log(scale * stretch)
+
+
+@inner
+def locate(
+    model: Floats, parameters: Floats, row: Floats, locations: Floats, scales: Floats
+) -> None:
+    states = int(model[STATES])
+    for d in range(int(model[FEATURES])):
+        own, past = feature_parts(model, parameters, row, d)
+        for k in range(states):
+            locations[d * states + k], scales[d * states + k] = _in_state(own, past, k)

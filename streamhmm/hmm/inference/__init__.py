@@ -1,0 +1,1 @@
+"""What a model makes of observations: beliefs, paths, likelihoods and forecasts."""

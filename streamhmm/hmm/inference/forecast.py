@@ -1,0 +1,112 @@
+"""Forecasts several steps ahead."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
+from streamhmm.hmm.inference.predictive import next_belief, state_tails, summarise
+from streamhmm.hmm.inference.sampling import simulate
+from streamhmm.hmm.kernels import layout as packed
+from streamhmm.hmm.kernels.compiling import Floats
+
+PATHS = 1000
+MAX_STEPS = 10_000
+
+
+class Forecast:
+    """What follows a stream's state, a row for each step ahead.
+
+    Everything is exact, except that a regression model is simulated beyond its first step.
+    Results for a vector have a last axis with an entry for each feature.
+    """
+
+    def __init__(self, model: Floats, state: Floats, steps: int, seed: ArrayLike = 0) -> None:
+        if not 1 <= steps <= MAX_STEPS:
+            raise ValueError(f"steps must be between 1 and {MAX_STEPS}, not {steps}")
+        self._model, self._state, self._seed = model, state.copy(), np.asarray(seed)
+        self._work = np.empty((packed.WORK_ROWS, packed.work_size(model)))
+        self._exact_steps = 1 if model[packed.MEMORY_SIZE] else steps
+        self._transition = packed.transition_matrix(model)
+        self.belief = np.empty((steps, len(self._transition)))
+        next_belief(model, self._state, self.belief[0])
+        for step in range(1, steps):
+            self.belief[step] = self.belief[step - 1] @ self._transition
+
+    @property
+    def mean(self) -> Floats:
+        return self._by_feature(self._numbers([])[:, 0])
+
+    def quantiles(self, levels: ArrayLike) -> Floats:
+        """Of the true mixture, with a column for each level."""
+        chosen = np.asarray(levels, dtype=np.float64)
+        if chosen.ndim > 1 or not ((chosen > 0) & (chosen < 1)).all():
+            raise ValueError("quantile levels must lie strictly between 0 and 1")
+        quantiles = self._numbers(chosen.ravel())[:, 1:]
+        return self._by_feature(quantiles if chosen.ndim else quantiles[:, 0])
+
+    @property
+    def probabilities(self) -> Floats:
+        """With a column for each symbol."""
+        if not self._model[packed.SYMBOLS]:
+            raise ValueError("a numeric model forecasts a mean and quantiles, not probabilities")
+        return self.summary([])
+
+    def above(self, limit: float, feature: int = 0) -> Floats:
+        """The probability of having gone above a limit by each step."""
+        return self._passing(limit, feature, upwards=True)
+
+    def below(self, limit: float, feature: int = 0) -> Floats:
+        """The probability of having gone below a limit by each step."""
+        return self._passing(limit, feature, upwards=False)
+
+    def summary(self, levels: ArrayLike) -> Floats:
+        """Per step, each symbol's probability, or each feature's mean and then its quantiles."""
+        chosen, model = np.array(levels, dtype=np.float64), self._model
+        size = int(model[packed.SYMBOLS] or model[packed.FEATURES] * (1 + len(chosen)))
+        out = np.empty((len(self.belief), size))
+        for step in range(self._exact_steps):
+            summarise(model, self._state, self.belief[step], chosen, out[step], self._work)
+        if self._exact_steps < len(out):
+            paths = self._paths[:, 1:]
+            table = np.concatenate([[paths.mean(axis=0)], np.quantile(paths, chosen, axis=0)])
+            out[1:] = table.transpose(1, 2, 0).reshape(-1, size)
+        return out
+
+    def _numbers(self, levels: ArrayLike) -> Floats:
+        self._need_numbers()
+        features = int(self._model[packed.FEATURES])
+        return self.summary(levels).reshape(len(self.belief), features, -1).swapaxes(1, 2)
+
+    def _passing(self, limit: float, feature: int, upwards: bool) -> Floats:
+        self._need_numbers()
+        if not 0 <= feature < self._model[packed.FEATURES]:
+            raise ValueError(f"this model has no feature {feature}")
+        if self._model[packed.DISTRIBUTION] >= ROOT_STUDENT:
+            limit = np.floor(limit) if upwards else np.ceil(limit)
+        tails = np.empty((len(self._transition), 2))
+        state_tails(self._model, self._state, feature, float(limit), tails, self._work)
+        passed, within = np.empty(len(self.belief)), self.belief[0]
+        for step in range(self._exact_steps):
+            within = within * tails[:, 0 if upwards else 1]
+            passed[step] = 1 - within.sum()
+            within = within @ self._transition
+        if self._exact_steps < len(passed):
+            paths = self._paths[:, :, feature]
+            beyond = np.logical_or.accumulate(paths > limit if upwards else paths < limit, axis=1)
+            passed[1:] = np.maximum(beyond.mean(axis=0)[1:], passed[0])
+        return np.clip(passed, 0, 1)
+
+    @cached_property
+    def _paths(self) -> Floats:
+        rng = np.random.default_rng(self._seed.tolist())
+        return simulate(self._model, self._state, PATHS, len(self.belief), rng)[0]
+
+    def _need_numbers(self) -> None:
+        if self._model[packed.SYMBOLS]:
+            raise ValueError("a categorical model forecasts probabilities, not numbers")
+
+    @staticmethod
+    def _by_feature(array: Floats) -> Floats:
+        return array[..., 0] if array.shape[-1] == 1 else array

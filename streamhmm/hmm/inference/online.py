@@ -1,0 +1,86 @@
+"""Filtering one observation at a time from Python."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamhmm.hmm.arrays import LARGEST
+from streamhmm.hmm.inference.forecast import Forecast
+from streamhmm.hmm.inference.step import load, observe, transit
+from streamhmm.hmm.kernels import layout as packed
+from streamhmm.hmm.kernels.compiling import Floats, kernel
+from streamhmm.hmm.series import Series
+
+if TYPE_CHECKING:
+    from streamhmm.hmm.model import HMM
+
+
+class OnlineFilter:
+    """A belief that follows a stream. It starts at the model's `prior` or `initial`."""
+
+    def __init__(self, model: "HMM") -> None:
+        self._emission, self._model, self._state = model.emission, model.packed, model.first_state()
+        self._work = np.empty((packed.WORK_ROWS, packed.work_size(self._model)))
+        self._values = np.empty((1, int(self._model[packed.COLUMNS])))
+        self._belief = self._state[1 : 1 + len(model.states)]
+        self._symbols = {symbol: float(i) for i, symbol in enumerate(model.emission.symbol_names)}
+        self._takes_a_number = self._values.size == 1 and not self._symbols
+
+    @property
+    def belief(self) -> Floats:
+        """The probability of each state now."""
+        return self._belief.copy()
+
+    def predict(self, steps: int = 1) -> None:
+        """Let time pass."""
+        if steps < 0:
+            raise ValueError("steps cannot be negative")
+        transit(self._model, self._state, steps, self._work)
+
+    def update(self, x: Any) -> float:
+        """Weigh an observation with no time passing.
+
+        Returns log p(x | the earlier ones): 0 if x is missing (None), -inf if it is impossible.
+        """
+        return self._advance(x, 0)
+
+    def step(self, x: Any) -> float:
+        """Predict, then update."""
+        return self._advance(x, 1)
+
+    def forecast(self, steps: int = 1, seed: int = 0) -> Forecast:
+        return Forecast(self._model, self._state, steps, seed)
+
+    def follow(self, series: Series) -> None:
+        """Step through a whole series."""
+        _follow(self._model, self._state, series.values, series.seconds, 1, self._work)
+
+    def _advance(self, x: Any, steps: int) -> float:
+        if self._takes_a_number and isinstance(x, float | int) and -LARGEST <= x <= LARGEST:
+            self._values[0, 0] = x
+        elif isinstance(x, str) and x in self._symbols:
+            self._values[0, 0] = self._symbols[x]
+        elif x is None:
+            self._values.fill(math.nan)
+        else:
+            if isinstance(x, Mapping):
+                x = [x.get(name) for name in self._emission.column_names]
+            self._values[:] = self._emission.encode([x])
+        return _follow(self._model, self._state, self._values, _NO_CLOCK, steps, self._work)
+
+
+_NO_CLOCK = np.full(1, math.nan)
+
+
+@kernel
+def _follow(
+    model: Floats, state: Floats, values: Floats, clock: Floats, steps: int, work: Floats
+) -> float:
+    total = 0.0
+    for t in range(len(values)):
+        transit(model, state, steps, work)
+        load(model, state, values[t], clock[t], work)
+        total += observe(model, state, clock[t], 0.0, work)
+    return total

@@ -1,0 +1,115 @@
+"""The most likely path of states, and the probability of any path."""
+
+import math
+
+import numpy as np
+
+from streamhmm.hmm.inference.forward import likelihood_blocks
+from streamhmm.hmm.inference.parallel import in_parts
+from streamhmm.hmm.kernels.compiling import Floats, Ints, fetch, inlined, kernel
+from streamhmm.hmm.kernels.unrolling import Size, product, scratch, size_for
+from streamhmm.hmm.series import START, STAY, STEP, Links
+
+FAR_OUT = 1e4  # a best score further from 0 than this would begin to lose digits
+_best_arrivals = product(best_only=True)
+
+
+def best_path(
+    model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links
+) -> Ints:
+    path = np.empty(len(rows), dtype=np.int64)
+    moves, arrivals = log_moves.ravel(), np.ascontiguousarray(log_moves.T)
+
+    def work(part: slice) -> None:
+        own = links[part]
+        scores, size = np.empty((len(own), len(log_initial))), size_for(len(log_initial), len(own))
+        for block, logs in likelihood_blocks(model, rows[part]):
+            _extend(
+                size, log_initial, moves, logs, own[block], scores[block.start - 1], scores[block]
+            )
+        _trace_back(size, arrivals, own, scores, path[part])
+
+    in_parts(work, links)
+    return path
+
+
+def path_log_probability(
+    model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links, path: Ints
+) -> float:
+    total = np.where(links == START, log_initial[path], log_moves[np.roll(path, 1), path]).sum()
+    for block, logs in likelihood_blocks(model, rows):
+        with np.errstate(over="ignore"):
+            total += np.take_along_axis(logs, path[None, block], axis=0).sum()
+    return float(total)
+
+
+@kernel
+def _extend(
+    size: Size,
+    log_initial: Floats,
+    log_moves: Floats,
+    logs: Floats,
+    links: Links,
+    carried: Floats,
+    scores: Floats,
+) -> None:
+    """Score the best path into each state. Which one it was is worked out again on the way back."""
+    states = len(size) or len(log_initial)
+    score, arriving = scratch(states), scratch(states)
+    fetch(carried, score)
+    for t in range(len(links)):
+        if links[t] == STEP:
+            _best_arrivals(score, log_moves, arriving)
+        else:
+            for k in range(states):
+                arriving[k] = log_initial[k] if links[t] == START else score[k]
+        high_enough = too_high = False
+        for k in range(states):
+            score[k] = arriving[k] + logs[k, t]
+            high_enough |= score[k] > -FAR_OUT
+            too_high |= score[k] > FAR_OUT
+        if too_high or not high_enough:
+            _recover(arriving, logs, t, score)
+        for k in range(states):
+            scores[t, k] = score[k]
+
+
+@inlined
+def _recover(arriving: Floats, logs: Floats, t: int, score: Floats) -> None:
+    """Score a step again, so that its best is 0.
+
+    As in filtering, an impossible observation is followed if it can be, or else ignored.
+    """
+    best, likeliest = -math.inf, -1e308
+    for k in range(len(score)):
+        likeliest = max(likeliest, logs[k, t])
+    for k in range(len(score)):
+        score[k] = arriving[k] + (logs[k, t] - likeliest)
+        best = max(best, score[k])
+    for k in range(len(score)):
+        if best > -math.inf:
+            score[k] -= best
+        else:
+            score[k] = logs[k, t] - likeliest if likeliest > -1e308 else arriving[k]
+
+
+@kernel
+def _trace_back(size: Size, log_arrivals: Floats, links: Links, scores: Floats, path: Ints) -> None:
+    states, state, link = len(size) or len(log_arrivals), np.uint64(0), START
+    for back in range(len(path)):
+        t, best = np.uint64(len(path) - 1 - back), -math.inf
+        if link == STEP:
+            # Staying is much the commonest, and guessing it lets the processor run ahead.
+            best, beaten = scores[t, state] + log_arrivals[state, state], False
+            for i in range(states):
+                beaten |= scores[t, i] + log_arrivals[state, i] > best
+            if beaten:
+                after = state
+                for i in range(states):
+                    if scores[t, i] + log_arrivals[after, i] > best:
+                        state, best = np.uint64(i), scores[t, i] + log_arrivals[after, i]
+        if link != STAY and best == -math.inf:
+            for i in range(states):
+                if scores[t, i] > best:
+                    state, best = np.uint64(i), scores[t, i]
+        path[t], link = state, links[t]

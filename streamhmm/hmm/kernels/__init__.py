@@ -1,0 +1,1 @@
+"""How kernels are compiled, and the form in which they read a model."""

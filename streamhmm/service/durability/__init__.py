@@ -1,0 +1,1 @@
+"""Commit, recover and checkpoint, and tell a redelivery from news."""

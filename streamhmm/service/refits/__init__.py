@@ -1,0 +1,1 @@
+"""Running refits beside the data path."""
