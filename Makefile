@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-quick test-bounds lint
 
 demo: .venv/demo-installed  ## An embedded broker, the worker and simulated feeds
 	$(BIN)/streamhmm demo $(ARGS)
@@ -9,6 +9,12 @@ demo: .venv/demo-installed  ## An embedded broker, the worker and simulated feed
 test: .venv/dev-installed
 	$(BIN)/streamhmm compile
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-quick: .venv/dev-installed  ## What needs no server, browser or long compilation
+	$(BIN)/pytest -n 2 -m "not slow" tests/hmm tests/engine tests/formats tests/storage tests/cli $(ARGS)
+
+test-bounds: .venv/dev-installed  ## The kernels again, with every index checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m "not slow" tests/hmm tests/engine $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

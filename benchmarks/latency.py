@@ -50,7 +50,7 @@ async def delays(url: str, backlog: list[tuple[str, str]]) -> np.ndarray:
         async with asyncio.timeout(120), asyncio.TaskGroup() as group:
             group.create_task(send())
             while len(received) < len(backlog):
-                count = len(await receiver.receive(1))
+                count = len((await receiver.receive(1)).deliveries)
                 received += [time.perf_counter()] * count
     return 1000 * (np.array(received) - sent)[RATE:]  # the first second is start-up
 

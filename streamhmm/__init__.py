@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from streamhmm.hmm.model import HMM
 
 __all__ = ["HMM", "Fit", "Priors", "fit"]
-_HOMES = {"HMM": "model", "Fit": "fitting", "fit": "fitting", "Priors": "training"}
+_HOMES = {"HMM": "model", "Fit": "learning.fit", "fit": "learning.fit", "Priors": "learning.data"}
 
 
 def __getattr__(name: str) -> Any:

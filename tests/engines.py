@@ -6,11 +6,11 @@ import numpy as np
 
 from streamhmm.base.documents import parse
 from streamhmm.base.topics import matches
+from streamhmm.engine.configuring import new_engine
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.intake import Intake
 from streamhmm.engine.offline import run_through
 from streamhmm.engine.settings import FeedSettings, Limits
-from streamhmm.engine.state.configuring import new_engine
 from streamhmm.formats.decoder import Decoder
 from streamhmm.formats.records import alert_record, encode, result_records
 from streamhmm.transport.protocol import Delivery
@@ -55,7 +55,7 @@ class Bench:
     @property
     def predictor(self):
         """The first stream's."""
-        return self.engine.state.predictor(int(self.engine.state.streams["model"][0]))
+        return self.engine.stream(self.engine.names[0]).detached(1).predictor
 
 
 def run(x, model=None, **settings):

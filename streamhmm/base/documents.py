@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 MAX_DOCUMENT_BYTES = 32 << 20
+_STORED = "stored"
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
@@ -25,14 +26,20 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _known_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        if info.context == _STORED and isinstance(given, dict):
+            return {key: value for key, value in given.items() if key in _keys(cls)}
         return check_keys(cls, given)
+
+
+def _keys(section: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]
 
 
 def check_keys(section: type[BaseModel], given: Any) -> Any:
     """Return `given` if `section` knows all its keys."""
     if isinstance(given, dict):
-        known = [field.alias or name for name, field in section.model_fields.items()]
+        known = _keys(section)
         for key in given:
             if key not in known:
                 near = difflib.get_close_matches(str(key), known, n=1)
@@ -47,6 +54,11 @@ def parse(section: type[Parsed], document: Any) -> Parsed:
         return section.model_validate(document)
     except ValidationError as error:
         raise ValueError(explain(error)) from None
+
+
+def parse_stored(section: type[Parsed], document: Any) -> Parsed:
+    """One that an earlier version wrote. A key that has since gone is no reason to stay down."""
+    return section.model_validate(document, context=_STORED)
 
 
 def explain(error: ValidationError) -> str:

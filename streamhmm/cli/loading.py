@@ -11,13 +11,13 @@ import numpy as np
 from streamhmm.base.documents import parse
 from streamhmm.base.times import NO_TIME
 from streamhmm.cli.commands.options import FileOptions
+from streamhmm.engine.configuring import new_engine
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.intake import Intake
-from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.ingest.observations import Observations, Past
 from streamhmm.engine.learning.timeline import as_series
 from streamhmm.engine.settings import FeedSettings, Limits
-from streamhmm.engine.state.configuring import new_engine
 from streamhmm.formats.files.reader import Selection, Table, read_table
 from streamhmm.formats.tables import distinct_streams, table_readings
 from streamhmm.hmm.kernels.compiling import Ints
@@ -35,9 +35,11 @@ class Loaded:
 
     def series(self, symbols: tuple[str, ...]) -> tuple[Series, Ints]:
         """A sequence for each stream, and each observation's place among them."""
-        order = np.argsort(self.batch.key, kind="stable")
-        pasts = np.split(order, np.flatnonzero(np.diff(self.batch.key[order])) + 1)
-        series, places = as_series(self.feed, [self.batch[own] for own in pasts], symbols)
+        order = np.argsort(self.batch.stream, kind="stable")
+        pasts = np.split(order, np.flatnonzero(np.diff(self.batch.stream[order])) + 1)
+        series, places = as_series(
+            self.feed, [Past(*self.batch[own].columns) for own in pasts], symbols
+        )
         return series, places[np.argsort(order)]
 
 

@@ -1,6 +1,5 @@
 """Where a command's rows go: JSON Lines when piped, a table on a terminal, or a file."""
 
-import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from rich.text import Text
 
 from streamhmm.formats.files.overlap import overlapped
 from streamhmm.formats.files.writer import TABLE_SUFFIXES, replacing, write_table
-from streamhmm.formats.frames import record_frame
+from streamhmm.formats.frames import json_lines, record_frame
 from streamhmm.formats.records import Record, encode_lines
 from streamhmm.hmm.model import HMM
 
@@ -55,7 +54,7 @@ class Output:
         """Struct columns nest in JSON, and are flattened for a table."""
         if self.is_json:
             pieces = (piece for frame in frames for piece in frame.iter_slices(1 << 16))
-            self._lines(overlapped(_json_lines, pieces))
+            self._lines(overlapped(json_lines, pieces))
         elif self._path:
             write_table(map(_flattened, frames), self._path)
         else:
@@ -94,18 +93,6 @@ def progress_bar() -> Iterator[Progress]:
         console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
     ) as bar:
         yield bar
-
-
-def _json_lines(frame: pl.DataFrame) -> bytes:
-    """Times are spelled as in a worker's records, and so are readings if all are whole."""
-    times = pl.col(pl.Datetime("us", "UTC")).dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
-    frame = frame.with_columns(times.str.replace(".000000", "", literal=True))
-    if frame.schema.get("value") == pl.Float64:
-        values = frame["value"]
-        if ((values == values.floor()) & (values.abs() < 1e15)).all():
-            frame = frame.with_columns(values.cast(pl.Int64))
-    frame.write_ndjson(lines := io.BytesIO())
-    return lines.getvalue()
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:

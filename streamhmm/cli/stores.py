@@ -1,14 +1,23 @@
-"""Getting a request done: by the running worker, or else by standing in for it."""
+"""Reading a worker's store, and getting requests done in it, whether or not the worker runs."""
 
 import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from streamhmm.service.config.config import Config
+from streamhmm.service.config.config import Config, load_config
+from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.worker import Worker
 from streamhmm.storage.requests import Request
 from streamhmm.storage.store import Store, StoreInUse
+
+
+@contextmanager
+def opened(config: Path | None, data_dir: Path | None) -> Iterator[DurableEngine]:
+    settings = load_config(config, {"data_dir": data_dir})
+    with Store(settings.data_dir) as store:
+        yield DurableEngine(store, settings.output)
 
 
 @contextmanager

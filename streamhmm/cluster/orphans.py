@@ -17,13 +17,13 @@ from streamhmm.service.durability.durable_engine import DurableEngine
 
 async def resolve_orphans(servers: Servers, tenure: Tenure, durable: DurableEngine) -> None:
     """Call it once the replay has passed everything that the earlier owner can have read."""
-    settings, state, unresolved = servers.settings, durable.engine.state, {}
+    settings, unresolved = servers.settings, {}
     stream = settings.named(OUTPUTS["alert"])
     subject = settings.subject(OUTPUTS["alert"], tenure.partition)
     async for delivery in stored(servers, stream, tenure.lease.alerts, subject):
         alert = Alert(**json.loads(delivery.payload))
         unresolved[alert.id] = alert if alert.status == "firing" else None
-    ours = {alert.id for alert in (*state.alerts.open.values(), *durable.alert_log.all())}
+    ours = {alert.id for alert in (*durable.engine.open_alerts, *durable.alert_log.all())}
     endings = [
         resolved(alert, alert.seq, now(), "Closed, as another worker has taken over")
         for alert in unresolved.values()

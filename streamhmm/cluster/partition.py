@@ -176,7 +176,7 @@ class Partition:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""
         assert self._worker
         durable, self._tenure.published = self._worker.durable, 0
-        if durable.engine.state.rows:
+        if durable.engine.streams:
             log.warning("Its stream is new, so reading starts again at the stream's beginning")
         durable.enter(Commit(now(), receipts=Receipts(new_session=True)))
         self._saver.stream, self._inherited = mark, None

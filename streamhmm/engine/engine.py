@@ -1,4 +1,7 @@
-"""The engine. The worker, `streamhmm filter` and crash recovery all drive this one class."""
+"""The engine. The worker, the file commands and crash recovery all drive this one class."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -8,53 +11,158 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.alerts.rules import check_rules
 from streamhmm.engine.alerts.wording import announce
 from streamhmm.engine.entries import Entry, Expired, Observed, Refitted, Resumed, Ticked
-from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import Observations, Past
 from streamhmm.engine.learning import schedule
+from streamhmm.engine.learning.swapping import abandon, swap
+from streamhmm.engine.learning.timeline import in_time_order
 from streamhmm.engine.results import Results
-from streamhmm.engine.state.history import Archive, History, with_archived
-from streamhmm.engine.state.state import State
-from streamhmm.engine.state.tables import INCIDENT, NEVER, RESULT, TOO_LATE
-from streamhmm.engine.step import outlook
-from streamhmm.engine.step.advance import ALERT, LOOK_AHEAD, OBSERVE, REPORT, STOP_AT_REFIT
-from streamhmm.hmm.kernels.compiling import Ints
+from streamhmm.engine.state.history import Archive, History, Recent
+from streamhmm.engine.state.rows import NEVER, NONE
+from streamhmm.engine.state.tables import Tables
+from streamhmm.engine.step.advance import (
+    ALERT,
+    LOOK_AHEAD,
+    OBSERVE,
+    REPORT,
+    STOP_AT_REFIT,
+    Inputs,
+    Outputs,
+    advance,
+    measure,
+)
+from streamhmm.engine.step.replay import Replay
+from streamhmm.engine.stream_view import StreamView
+from streamhmm.hmm.kernels.compiling import Floats, Ints
+
+# Told of an exception, and of the stream that it cost its memory; None if it cost an entry.
+OnFault = Callable[[str | None, Exception], None]
+
+
+def _raise(_: str | None, error: Exception) -> None:
+    raise error
 
 
 class Engine:
-    """Its results depend only on the entries it is given, never on how they were batched."""
+    """Many streams, whose results depend only on the entries applied and never on their batching.
 
-    def __init__(self, state: State, archive: Archive | None = None) -> None:
-        self.state = state
-        self.history = History(state.width, archive)
-        self.expired: list[str] = []  # streams whose history the archive has yet to drop
+    Change it with `apply`, and read it with `stream`. A fault is raised, unless `on_fault` is set:
+    it is then confined to its stream or its entry.
+    """
+
+    def __init__(self, tables: Tables, archive: Archive | None = None) -> None:
+        self.tables = tables
+        self.history = History(archive)
+        self.on_fault: OnFault = _raise
+
+    # Reading
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return self.tables.feeds
+
+    @property
+    def names(self) -> Sequence[str]:
+        """By the row that batches and results know a stream by; empty where there is none."""
+        return self.tables.names
+
+    @property
+    def streams(self) -> Collection[str]:
+        return self.tables.rows.keys()
+
+    @property
+    def symbols(self) -> Mapping[float, str]:
+        """Their spellings, by the readings that stand for them."""
+        return self.tables.symbols
+
+    @property
+    def open_alerts(self) -> Collection[Alert]:
+        return self.tables.alerts.open.values()
+
+    @property
+    def observations(self) -> int:
+        return int(self.tables.feed_rows["count"].sum())
+
+    def heard_among(self, start: int = 0, end: int | None = None) -> Ints:
+        """Those of some rows whose streams are live and have a result."""
+        streams = self.tables.streams[start:end]
+        return start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
+
+    def idle_since(self, moment: int) -> list[int]:
+        """The rows of the streams, dormant ones too, that have not been heard from since then."""
+        streams = self.tables.streams
+        return list(np.flatnonzero((streams["heard"] < moment) & (streams["count"] > 0)).tolist())
+
+    def version_keys(self, rows: Iterable[int]) -> list[str]:
+        """What those streams' own models are stored under. A shared one outlives its streams."""
+        feeds = ((row, self.tables.streams[row]["feed"]) for row in rows)
+        return [self.tables.key(row) for row, f in feeds if f == NONE or not self.feeds[f].shared]
+
+    def stream(self, name: str) -> StreamView:
+        """Raises KeyError unless the name is among `streams`."""
+        return StreamView(self, self.tables.rows[name])
+
+    def latest(self, rows: Ints, look_ahead: bool = True) -> Results:
+        """Each stream's newest result, with its belief and forecast as they are now."""
+        width, _ = measure(self.tables.streams, self.tables.feed_rows, rows)
+        batch = Observations.empty(width, len(rows))
+        batch.stream = rows
+        return self._run(batch, REPORT | LOOK_AHEAD * look_ahead, NO_TIME)
+
+    def past(self, row: int, limit: int = NEVER, since: int = NO_TIME) -> Past:
+        """A stream's last observations, oldest first."""
+        return self.recent(row, limit, since).whole(self.history.archive)
+
+    def recent(self, row: int, limit: int, since: int = NO_TIME) -> Recent:
+        """The same, short of reading the archive."""
+        stream = self.tables.streams[row]
+        columns = self.feeds[stream["feed"]].columns
+        held = self.history.tail(row, len(columns), limit, since)
+        return Recent(held, self.tables.key(row), columns, int(stream["count"]), limit, since)
+
+    # Changing
 
     def apply(self, entry: Entry, now: int, report: bool = True) -> Results:
-        """Fold one entry into the state."""
+        """Fold one entry into the tables."""
         if isinstance(entry, Observed):
             return self.step(self.introduce(entry), now, report, alert=not entry.quiet)
-        results = self.current(np.empty(0, dtype=np.int64))
+        results = self.latest(np.empty(0, np.int64))
         if isinstance(entry, Refitted):
-            self._swap(entry)
+            swap(self.tables, entry)
         elif isinstance(entry, Ticked):
-            results.alerts = timers.tick(self.state, now)
+            results.alerts = timers.tick(self.tables, now)
         elif isinstance(entry, Resumed):
-            timers.resume(self.state, now)
+            timers.resume(self.tables, now)
         else:
             results.alerts = self._expire(entry, now)
         return results
 
+    def set_aside(self, entry: Entry) -> None:
+        """Carry on after `apply` has raised, perhaps halfway."""
+        self.tables.mark_open_alerts()
+        if isinstance(entry, Refitted):
+            abandon(self.tables, entry)
+
     def introduce(self, entry: Observed) -> Observations:
         """Take in an entry's new streams and symbols, and return its observations for `step`."""
-        state = self.state
+        tables = self.tables
         for row, name, feed in entry.joined:
-            if name not in state.rows:
-                state.add_stream(row, name)
-            self.join(row, feed)
+            tables.admit(row, name, feed)
+            with self._confined(row):
+                self.join(row)
         for row, key, spelling in entry.symbols:
-            state.symbols[key] = spelling
-            state.streams["symbols"][row] += 1
+            tables.symbols[key] = spelling
+            tables.streams["symbols"][row] += 1
         for row in entry.turned_symbolic:
-            state.streams[row]["symbolic"], state.streams[row]["numeric"] = True, False
-        return Observations.from_bytes(entry.observations, state.width)
+            tables.streams[row]["symbolic"] = True
+            tables.streams[row]["numeric"] = False
+        batch = Observations.from_bytes(entry.observations, entry.width)
+        if not self._can_take(batch.stream, entry.width):
+            self.on_fault(None, ValueError("some observations are of no stream, or lack columns"))
+            rows = np.unique(batch.stream)
+            sound = [row for row in rows if self._can_take(np.array([row]), entry.width)]
+            batch = batch[np.isin(batch.stream, sound)]
+        return batch
 
     def step(
         self,
@@ -66,106 +174,112 @@ class Engine:
     ) -> Results:
         """Predict, then update, for each observation.
 
-        Without `report`, the results lack beliefs and forecasts; `current` can give the newest.
+        Without `report`, the results lack beliefs and forecasts; `latest` can give the newest.
         """
         mode = OBSERVE | REPORT * report | STOP_AT_REFIT * stop_at_refit | ALERT * alert
-        results = self._run(batch, mode | LOOK_AHEAD, now)
-        taken = batch if len(results) == len(batch) else batch[: len(results)]
-        self.history.logs[-1].append(taken, results.rows, len(self.state.names))
-        return results
+        return self._run(batch, mode | LOOK_AHEAD, now)
 
-    def current(self, streams: Ints, look_ahead: bool = True) -> Results:
-        """Each stream's newest result, with its belief and forecast as they are now."""
-        batch = Observations.empty(0, len(streams))
-        batch.key, batch.values = streams, self.state.latest_values[streams]
-        return self._run(batch, REPORT | LOOK_AHEAD * look_ahead, NO_TIME)
-
-    def past(self, row: int, limit: int = NEVER, since: int = NO_TIME) -> Observations:
-        """A stream's last observations, oldest first."""
-        stream, name = self.state.streams[row], self.state.names[row]
-        columns = self.state.feeds[stream["feed"]].columns
-        recent = self.history.recent(row, len(columns), limit, since)
-        archive, count = self.history.archive, int(stream["count"])
-        return with_archived(recent, archive, name, columns, count, limit, since)
-
-    def join(self, row: int, feed: int) -> None:
-        """Start a stream on a feed's model, or on learning its own."""
-        stream = self.state.streams[row]
-        stream["feed"], stream["fitted"], stream["stale"] = feed, 0, stream["count"] > 0
-        self.state.run(row, int(self.state.feed_rows["model"][feed]))
-        if self.state.feeds[feed].shared:
+    def join(self, row: int) -> None:
+        """Start a stream on its feed's model, or on learning its own."""
+        stream = self.tables.streams[row]
+        stream["fitted"] = 0
+        stream["stale"] = stream["count"] > 0
+        self.tables.run(row, NONE)
+        schedule.plan(stream, None, NO_TIME)
+        if self.feeds[stream["feed"]].shared:
             stream["due"] = NEVER
-        else:
-            schedule.plan(stream, None, NO_TIME)
+            self.tables.run(row, int(self.tables.feed_rows["model"][stream["feed"]]))
+
+    def warm(self, rows: Iterable[int]) -> None:
+        """Rebuild any of these that are cold. It is done anyway wherever it is needed."""
+        for row in sorted(self.tables.cold.intersection(rows)):
+            try:
+                self.tables.run(row, int(self.tables.streams[row]["model"]), self._rebuilt(row))
+            except Exception as error:
+                self.on_fault(self.names[row], error)
+                self.join(row)
+
+    def _rebuilt(self, row: int) -> Floats:
+        """A stream's memory, by the way that it came: its last refit's window, then the rest."""
+        stream = self.tables.streams[row]
+        feed, fitted = self.feeds[stream["feed"]], int(stream["fitted"])
+        replay = Replay(feed, self.tables.models.predictor(int(stream["model"])))
+        try:
+            past = self.past(row, feed.window + int(stream["count"]) - fitted)
+            replay.follow(in_time_order(past[past.seq <= fitted], int(stream["clock"])))
+            replay.follow(past[past.seq > fitted])
+        except OSError as error:  # the model and the belief are worth keeping without it
+            self.on_fault(self.names[row], error)
+        if (belief := self.tables.belief(row)) is not None:
+            replay.believe(belief)
+        return replay.memory
+
+    def _can_take(self, rows: Ints, width: int) -> bool:
+        return 0 < measure(self.tables.streams, self.tables.feed_rows, rows)[0] <= width
 
     def _run(self, batch: Observations, mode: int, now: int) -> Results:
-        state, size = self.state, len(batch)
-        rows, incidents = np.empty(size, RESULT), np.empty(size, INCIDENT)
-        numbers = np.empty((size, state.result_size if mode & REPORT else 0))
+        tables = self.tables
+        if tables.cold:
+            self.warm(batch.stream.tolist())
+        width, result_size = measure(tables.streams, tables.feed_rows, batch.stream)
+        if not 0 < width <= batch.values.shape[1]:
+            raise ValueError("the observations do not have their feeds' columns")
+        out = Outputs.empty(len(batch), result_size if mode & REPORT else 0)
         results = Results(
-            rows, batch.values, numbers, state.names, state.feeds, state.models, state.symbols
+            out.results,
+            batch.values,
+            out.numbers,
+            tables.names,
+            tables.feeds,
+            tables.models.stored,
+            tables.symbols,
         )
-        done = 0
-        while done < size and not results.refit_due:
+        arrays, inputs = tables.arrays, Inputs(*batch.columns)
+        done, faulty = 0, set[int]()
+        while done < len(batch) and not results.refit_due:
             start = done
-            done, results.refit_due = state.advance(
-                start, mode, now, batch, (rows, incidents, numbers)
-            )
-            eventful = incidents["opened"][start:done] | incidents["resolved"][start:done]
+            done, results.refit_due = advance(arrays, inputs, out, start, mode, now)
+            eventful = out.incidents["opened"][start:done] | out.incidents["resolved"][start:done]
             for i in (start + np.flatnonzero(eventful)).tolist():
-                results.alerts += announce(state.alerts, results, i, incidents[i])
-            if mode & LOOK_AHEAD and state.feed_rows[rows[done - 1]["feed"]]["looks_ahead"]:
-                self._look_ahead(results, done - 1, mode, now)
-        if done < size:
-            results.rows, results.values, results.numbers = (
-                rows[:done],
-                batch.values[:done],
-                numbers[:done],
-            )
+                with self._confined(int(batch.stream[i]), faulty):
+                    results.alerts += announce(tables.alerts, results, i, out.incidents[i])
+            if mode & LOOK_AHEAD and tables.feeds[out.results[done - 1]["feed"]].looks_ahead:
+                with self._confined(int(batch.stream[done - 1]), faulty):
+                    self._look_ahead(results, done - 1, mode, now)
+        results.cut_to(done)
+        if mode & OBSERVE:
+            self.history.logs[-1].append(results, batch.flags, tables.feed_rows)
+            for row in faulty:
+                tables.distrust(row)
         return results
 
+    @contextmanager
+    def _confined(self, row: int, faulty: set[int] | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.on_fault(self.names[row], error)
+            if faulty is not None:
+                faulty.add(row)
+
     def _look_ahead(self, results: Results, i: int, mode: int, now: int) -> None:
-        state, result = self.state, results.rows[i]
-        if mode & ALERT and result["status"] < TOO_LATE:
-            alerts = check_rules(state, int(result["stream"]), now)
+        result = results.rows[i]
+        if (forecaster := self.tables.forecaster(int(result["stream"]))) is None:
+            return
+        if mode & ALERT and not result["late"]:
+            alerts = check_rules(self.tables.alerts, forecaster, int(result["ts"]), now)
             results.alerts += alerts
             if any(alert.status == "firing" for alert in alerts):
-                result["alert"] = state.latest[result["stream"]]["alert"] = True
-        if mode & REPORT:
-            outlook.add_outlook(state, results, i)
-
-    def _swap(self, entry: Refitted) -> None:
-        state, feed = self.state, self.state.feeds[entry.feed]
-        owner = state.owner(entry.feed, entry.stream)
-        model = state.install(entry.model) if entry.model else int(owner["model"])
-        if entry.stream is None:
-            state.use(owner, model)
-        for row, block in entry.states.items():
-            state.run(row, model, np.frombuffer(block) if block else None)
-            state.streams[row]["stale"] = False
-        if entry.outcome == "rehearsed":
-            return
-        owner["fitted"], members = entry.count, 1
-        if entry.stream is None:
-            following = state.streams["feed"][: len(state.names)] == entry.feed
-            members = max(int(following.sum()), 1)
-            state.streams["stale"][: len(state.names)] |= following & (entry.model is not None)
-        else:
-            owner["misses"], owner["stale"] = 0.0, False
-        schedule.plan(owner, feed.settings.refit, entry.at, members)
+                result["alert"] = self.tables.latest[result["stream"]]["alert"] = True
+        wanted = forecaster.feed.settings.forecast
+        if mode & REPORT and (wanted.steps, wanted.above, wanted.below) != (1, None, None):
+            results.ahead[i] = forecaster.outlook(wanted.steps)
 
     def _expire(self, entry: Expired, now: int) -> list[Alert]:
-        state, gone = self.state, {self.state.names[row]: row for row in entry.streams}
-        alerts = [
-            state.alerts.resolve(
-                name, kind, int(state.streams[gone[name]]["count"]), now, "Expired"
-            )
-            for name, kind in list(state.alerts.open)
-            if name in gone
-        ]
-        state.alerts.spells = {k: s for k, s in state.alerts.spells.items() if k[0] not in gone}
-        for name, row in gone.items():
-            self.history.logs[-1].forget(row)
-            self.expired.append(name)
-            state.remove_stream(row)
+        tables = self.tables
+        ended = {tables.names[row]: int(tables.streams[row]["count"]) for row in entry.streams}
+        alerts = tables.alerts.close_all(ended, now, "Expired")
+        for row in entry.streams:
+            self.history.forget(row, tables.key(row))
+            tables.remove_stream(row)
         return alerts

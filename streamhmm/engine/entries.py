@@ -1,26 +1,26 @@
-"""Everything that changes the engine. Its state is a fold over these, which the journal keeps."""
+"""Everything that changes the engine. Its tables are a fold over these, which the journal keeps."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-Outcome = Literal["accepted", "rejected", "failed", "rolled_back", "rehearsed"]
+Outcome = Literal["accepted", "rejected", "failed", "rolled_back", "replayed"]
 
 
 class StoredModel(Struct, frozen=True):
-    """A predictor in the forms that the engine needs, so that installing it parses nothing."""
+    """A predictor's document, and what results need of it, so that they parse nothing."""
 
     version: str
     document: bytes  # JSON, from which the rest can be made again
     states: tuple[str, ...]
     symbols: tuple[str, ...]
-    packed: bytes = b""
 
 
 class Observed(Struct, tag="observed", omit_defaults=True):
     """Observations, with the streams and symbols that they introduce."""
 
     observations: bytes
+    width: int  # of each
     joined: list[tuple[int, str, int]] = []  # row, name and feed
     symbols: list[tuple[int, float, str]] = []  # stream, key and spelling
     turned_symbolic: list[int] = []
@@ -35,9 +35,13 @@ class Refitted(Struct, tag="refitted", omit_defaults=True):
     outcome: Outcome
     count: int  # of the observations that the refit knew of
     at: int  # when it ended
-    model: StoredModel | None = None  # None if the current one stays
-    states: dict[int, bytes] = {}  # for each stream, its state under the model from now on
     note: str = ""
+    model: StoredModel | None = None  # None if the current one stays
+    # The streams that run the model from now on, each with its memory. Those and the packed model
+    # only save time: under another layout they are ignored, and made again.
+    memories: dict[int, bytes] = {}
+    packed: bytes = b""
+    layout: str = ""
 
 
 class Expired(Struct, tag="expired"):

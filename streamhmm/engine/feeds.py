@@ -1,28 +1,26 @@
 """A feed: its settings, the model it was given, and what follows from the two."""
 
-import functools
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamhmm.base.times import MICROSECOND, NO_TIME
-from streamhmm.engine.alerts.silence import AUTOMATIC
+from streamhmm.base.topics import disjoint
+from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.ingest.observations import reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings, ForecastSettings, RefitSettings, Rule
-from streamhmm.engine.state.tables import FEED, NONE, Table
+from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
-
-ALERT_LINES = {"off": np.inf, "low": 1.6, "medium": 1.0, "high": 0.8}
 
 
 @dataclass(frozen=True)
 class Feed:
+    """Some topics, and how their streams are read, modelled and watched."""
+
     settings: FeedSettings
     model: HMM | None = None
 
@@ -61,7 +59,14 @@ class Feed:
 
     @classmethod
     def load(cls, settings: FeedSettings) -> "Feed":
-        return cls(settings, HMM.load(settings.model) if settings.model else None)
+        feed = cls(settings, HMM.load(settings.model) if settings.model else None)
+        if feed.features and (feed.symbolic or family_named(feed.family or "gaussian").counts_only):
+            raise ValueError(f"the {feed.family} family takes one value, not several")
+        return feed
+
+    def with_quantiles(self, levels: tuple[float, ...]) -> "Feed":
+        forecast = self.settings.forecast.model_copy(update={"quantiles": levels})
+        return replace(self, settings=self.settings.model_copy(update={"forecast": forecast}))
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -77,6 +82,27 @@ class Feed:
         fields = (value,) if isinstance(value, str) else value
         wanted = self.model.emission.feature_names if self.model else ()
         return wanted if {field.strip('"') for field in fields} == set(wanted) else fields
+
+    @cached_property
+    def quantities(self) -> dict[str, str]:
+        """What it measures: for each of an observation's columns, where the payload has that."""
+        columns = self.features or ("value",)
+        return dict(
+            zip(columns, [field.strip('"') for field in self.fields] or columns, strict=True)
+        )
+
+    def reads(self, quantities: Mapping[str, str]) -> bool:
+        """Whether a history of those is its own. A vector may have gained or lost features."""
+        shared = self.quantities.keys() & quantities.keys()
+        return bool(shared) and all(self.quantities[name] == quantities[name] for name in shared)
+
+    def likeness(self, other: "Feed") -> tuple[bool, ...]:
+        """Greater for a feed that is more likely to be this one, edited."""
+        ours, theirs = self.settings, other.settings
+        return ours.name == theirs.name, self.fields == other.fields, ours.topic == theirs.topic
+
+    def features_but(self, unseen: tuple[int, ...]) -> tuple[str, ...]:
+        return tuple(name for d, name in enumerate(self.features) if d not in unseen)
 
     @property
     def dimensions(self) -> int:
@@ -117,17 +143,50 @@ class Feed:
         symbols = self.model.emission.symbol_names if self.model else ()
         return {reading_of(symbol): symbol for symbol in symbols}
 
+    @property
+    def family(self) -> str | None:
+        """Of its regime models, if that is not left to each stream."""
+        return self.model.emission.family if self.model else self.settings.learn.family
+
     @cached_property
     def symbolic(self) -> bool | None:
         """Whether its readings are symbols; None if each stream is to find out."""
-        family = self.model.emission.family if self.model else self.settings.learn.family
-        if family is None:
+        if self.family is None:
             return False if self.features else None
-        return family == "categorical"
+        return self.family == "categorical"
 
-    def with_room(self, state: Floats) -> Floats:
-        """A stream's block: its state and, where readings are revised, that of a step before."""
-        return np.tile(state, 2) if self.settings.revisions else state
+    @cached_property
+    def looks_ahead(self) -> bool:
+        """Whether its results and rules need more than the next observation's distribution."""
+        forecast = self.settings.forecast
+        further = (forecast.steps, forecast.above, forecast.below) != (1, None, None)
+        return further or bool(self.settings.alerts.rules)
+
+    def fits(self, predictor: Predictor) -> bool:
+        features = predictor.regime.emission.feature_names
+        inputs = {len(model.emission.input_names) for model in predictor.models}
+        return (
+            features == self.features_but(predictor.unseen)
+            and len(features) + len(predictor.unseen) == len(self.features)
+            and inputs <= {0, len(self.inputs)}
+        )
+
+    def check_fits(self, predictor: Predictor) -> None:
+        if not self.fits(predictor):
+            raise ValueError("that model has other features or inputs than the feed now has")
+
+    def result_size(self, model: StoredModel) -> int:
+        """The numbers in a result: two beliefs, and a forecast."""
+        forecast = self.dimensions * (1 + len(self.settings.forecast.quantiles))
+        return 2 * len(model.states) + (len(model.symbols) or forecast)
+
+    @property
+    def copies(self) -> int:
+        """Of a stream's memory: a revision needs that from before the reading which it replaces."""
+        return 1 + self.settings.revisions
+
+    def with_room(self, memory: Floats) -> Floats:
+        return np.concatenate([memory] * self.copies)
 
     def suffix(self, rank: int) -> str:
         """What it adds to a topic to name a stream, when `rank` earlier feeds match that topic."""
@@ -154,56 +213,6 @@ class Feed:
         return given, self.settings.learn, self.modelled, self.settings.revisions
 
 
-def feed_table(feeds: list[Feed]) -> tuple[Table, Floats]:
-    """The feeds as kernels read them, and the constants that their rows point into."""
-    table, constants = np.zeros(len(feeds), FEED), list[float]()
-    for row, feed in zip(table, feeds, strict=True):
-        settings = feed.settings
-        row["model"], row["not_before"] = NONE, NO_TIME
-        row["features"], row["shared"] = feed.dimensions, feed.shared
-        row["refits"] = settings.refit is not None
-        row["columns"], row["given"], row["hold"] = (
-            len(feed.modelled),
-            bool(feed.model),
-            settings.hold,
-        )
-        row["revisions"] = settings.revisions
-        forecast, alerts = settings.forecast, settings.alerts
-        limited = (forecast.above, forecast.below) != (None, None)
-        row["looks_ahead"] = forecast.steps > 1 or limited or bool(alerts.rules)
-        row["alert_line"] = ALERT_LINES[alerts.sensitivity]
-        if isinstance(alerts.silence, timedelta):
-            row["silence"] = alerts.silence // MICROSECOND
-        else:
-            quiet = "off" in (alerts.silence, alerts.sensitivity) or settings.hold
-            row["silence"] = NONE if quiet else AUTOMATIC
-        row["interval"] = settings.interval // MICROSECOND if settings.interval else 0
-        for name, values in (
-            ("levels", settings.forecast.quantiles),
-            ("zone", zone_changes(settings.timezone)),
-        ):
-            row[name] = len(constants), len(constants) + len(values)
-            constants += values
-    return table, np.array(constants)
-
-
-@functools.cache
-def zone_changes(name: str) -> tuple[float, ...]:
-    """The times from 1970 to 2100 at which a zone's offset changes, then the offsets from each."""
-    zone, week = ZoneInfo(name), 7 * 86_400
-
-    def offset(second: int) -> float:
-        return (datetime.fromtimestamp(second, zone).utcoffset() or timedelta()) / MICROSECOND
-
-    times, offsets = [float(NO_TIME)], [offset(0)]
-    for after in range(week, 4_102_444_800 if name != "UTC" else 0, week):
-        if offset(after) != offsets[-1]:
-            before = after - week
-            while after - before > 1:
-                middle = (before + after) // 2
-                before, after = (
-                    (middle, after) if offset(middle) == offsets[-1] else (before, middle)
-                )
-            times.append(after * 1e6)
-            offsets.append(offset(after))
-    return (*times, *offsets)
+def filters_of(feeds: Iterable[Feed]) -> list[str]:
+    """What to subscribe to."""
+    return disjoint(feed.settings.topic for feed in feeds)

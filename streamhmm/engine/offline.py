@@ -27,10 +27,10 @@ def run_through(
         if results.refit_due:
             last, now = results.rows[-1], int(batch.ts[done - 1])
             feed = int(last["feed"])
-            shared = engine.state.feeds[feed].shared
+            shared = engine.feeds[feed].shared
             _settle(engine, [Task(feed, None if shared else int(last["stream"]))], now)
             if shared:
-                _settle(engine, [task for task in due_tasks(engine, now) if task.rehearse], now)
+                _settle(engine, [task for task in due_tasks(engine, now) if task.replay], now)
 
 
 def _settle(engine: Engine, tasks: list[Task], now: int) -> None:

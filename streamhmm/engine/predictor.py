@@ -1,13 +1,9 @@
-"""What a stream runs: a regime model for its state and, if learned, a dynamics model to forecast.
-
-packed:  header | symbol keys | regime model | dynamics model
-state:   regime state | dynamics state | the alert detector's memory
-"""
+"""What a stream runs: a regime model for its state and, if learned, one for its dynamics."""
 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -15,26 +11,27 @@ import numpy as np
 from streamhmm.engine.alerts.detector import detector_size
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.ingest.observations import reading_of
-from streamhmm.hmm.kernels.compiling import Floats, inner
-from streamhmm.hmm.kernels.layout import work_size
+from streamhmm.engine.step.layout import PREDICTOR, predictor_header
+from streamhmm.hmm.kernels.compiling import Floats
+from streamhmm.hmm.kernels.layout import Memory, as_floats, work_size
 from streamhmm.hmm.model import HMM
-
-# The header: where each part ends, whether the dynamics model forecasts, and room needed in `work`.
-KEYS_END, REGIME_END, REGIME_STATE_END, STATE_END, DYNAMICS_LEADS, WORK, HEADER = range(7)
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """One or two models that are versioned, stored and replaced together."""
+
     regime: HMM
     dynamics: HMM | None = None
     dynamics_leads: bool = False  # whether it gives the forecast, likelihood and p-value
+    unseen: tuple[int, ...] = ()  # the positions of a vector's features that the models lack
 
     @classmethod
     def from_document(cls, document: bytes) -> Self:
         fields = msgspec.json.decode(document)
         dynamics = fields["dynamics"] and HMM.from_dict(fields["dynamics"])
         regime = HMM.from_dict(fields["regime"])
-        return cls(regime, dynamics, fields["dynamics_leads"])
+        return cls(regime, dynamics, fields["dynamics_leads"], tuple(fields.get("unseen", ())))
 
     @property
     def models(self) -> list[HMM]:
@@ -42,49 +39,51 @@ class Predictor:
 
     @cached_property
     def stored(self) -> StoredModel:
-        document = msgspec.json.encode(
-            {
-                "regime": self.regime.to_dict(),
-                "dynamics": self.dynamics and self.dynamics.to_dict(),
-                "dynamics_leads": self.dynamics_leads,
-            }
-        )
+        fields = {
+            "regime": self.regime.to_dict(),
+            "dynamics": self.dynamics and self.dynamics.to_dict(),
+            "dynamics_leads": self.dynamics_leads,
+        }
+        document = msgspec.json.encode(fields | ({"unseen": self.unseen} if self.unseen else {}))
         version = hashlib.blake2b(document, digest_size=3).hexdigest()
-        names = self.regime.states, self.regime.emission.symbol_names
-        return StoredModel(version, document, *names, self.packed.tobytes())
+        return StoredModel(version, document, self.regime.states, self.regime.emission.symbol_names)
 
     @cached_property
     def packed(self) -> Floats:
-        keys = [reading_of(symbol) for symbol in self.regime.emission.symbol_names]
-        models = [model.packed for model in self.models]
-        ends = HEADER + np.cumsum([len(keys), len(models[0])])
-        states = [len(model.first_state()) for model in self.models]
-        header = [*ends, states[0], sum(states), self.dynamics_leads, max(map(work_size, models))]
-        return np.concatenate([header, keys, *models])
+        emission, dynamics = self.regime.emission, self.dynamics
+        keys = [reading_of(symbol) for symbol in emission.symbol_names]
+        features = emission.dimensions + len(self.unseen)
+        columns = max(len(model.emission.column_names) for model in self.models)
+        sources = np.delete(np.arange(columns + len(self.unseen)), self.unseen)
+        header = as_floats(
+            PREDICTOR,
+            symbols=len(keys),
+            columns=columns,
+            features=features,
+            regime_size=len(self.regime.packed),
+            dynamics_size=len(dynamics.packed) if dynamics else 0,
+            regime_memory=len(self.regime.first_memory()),
+            dynamics_memory=len(dynamics.first_memory()) if dynamics else 0,
+            detector_memory=detector_size(0 if keys else features, dynamics is not None),
+            dynamics_leads=self.dynamics_leads,
+            work_size=max(features, *(work_size(model.packed) for model in self.models)),
+        )
+        return np.concatenate([header, keys, sources, *(model.packed for model in self.models)])
 
-    def first_state(self) -> Floats:
-        states = [model.first_state() for model in self.models]
-        emission = self.regime.emission
-        numbers = 0 if emission.symbol_names else emission.dimensions
-        return np.concatenate([*states, np.zeros(detector_size(numbers, len(states) > 1))])
+    def first_memory(self) -> Memory:
+        """That of a stream which has seen nothing."""
+        detector = np.zeros(predictor_header(self.packed).detector_memory)
+        return np.concatenate([*(model.first_memory() for model in self.models), detector])
 
-
-@inner
-def predictor_parts(predictor: Floats) -> tuple[Floats, Floats, Floats]:
-    """The symbol keys, the regime model, and the dynamics model, which may be empty."""
-    keys, regime = int(predictor[KEYS_END]), int(predictor[REGIME_END])
-    return predictor[HEADER:keys], predictor[keys:regime], predictor[regime:]
-
-
-@inner
-def stream_parts(predictor: Floats, state: Floats) -> tuple[Floats, Floats, Floats]:
-    """The regime model's state, the dynamics model's, and the detector's memory."""
-    regime, dynamics = int(predictor[REGIME_STATE_END]), int(predictor[STATE_END])
-    return state[:regime], state[regime:dynamics], state[dynamics:]
-
-
-def running_models(predictor: Floats, state: Floats) -> list[tuple[Floats, Floats]]:
-    """For Python: the packed regime model and any dynamics model, each with its state."""
-    keys, regime, split, end = map(int, predictor[:DYNAMICS_LEADS])
-    pairs = [(predictor[keys:regime], state[:split]), (predictor[regime:], state[split:end])]
-    return pairs if end > split else pairs[:1]
+    def summary(self) -> dict[str, Any]:
+        """For people and programs to read."""
+        last = self.models[-1].emission
+        return {
+            "version": self.stored.version,
+            "family": self.regime.emission.family,
+            "states": self.regime.describe(),
+            "transition": self.regime.transition.tolist(),
+            "forecasts_from": "dynamics" if self.dynamics_leads else "regime",
+            "interval": last.step_seconds,
+            "seasons": list(last.season_lengths),
+        }

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.state.tables import Table
+from streamhmm.engine.state.rows import NONE, Rows
 from streamhmm.hmm.kernels.compiling import Floats
 
 
@@ -23,7 +25,7 @@ class Outlook:
 class Results:
     """A row for each observation. Read it before the engine next changes: the names are shared."""
 
-    rows: Table
+    rows: Rows
     values: Floats
     # The belief, the next belief, then the symbols' probabilities or each feature's mean and
     # quantiles.
@@ -38,3 +40,20 @@ class Results:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def cut_to(self, count: int) -> None:
+        if count < len(self):
+            self.rows, self.values, self.numbers = (
+                self.rows[:count],
+                self.values[:count],
+                self.numbers[:count],
+            )
+
+    def forecasts(self, size: int) -> Floats:
+        """The first `size` numbers of each row's forecast; NaN where it has none."""
+        forecasts = np.full((len(self), size), np.nan)
+        for number in set(self.rows["model"].tolist()) - {NONE}:
+            rows = self.rows["model"] == number
+            first = 2 * len(self.models[number].states)
+            forecasts[rows] = self.numbers[rows, first : first + size]
+        return forecasts

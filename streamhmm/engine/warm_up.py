@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamhmm.engine.configuring import new_engine
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.intake import Intake
@@ -9,8 +10,6 @@ from streamhmm.engine.ingest.observations import Observations, Readings
 from streamhmm.engine.learning.schedule import FIRST_FIT
 from streamhmm.engine.offline import run_through
 from streamhmm.engine.settings import FeedSettings, Limits
-from streamhmm.engine.state.configuring import new_engine
-from streamhmm.engine.step import outlook
 from streamhmm.hmm.kernels.unrolling import WORTH_COMPILING
 from streamhmm.hmm.learning.fit import fit
 from streamhmm.hmm.learning.search import MOST_CHOSEN_STATES
@@ -32,9 +31,10 @@ def warm_up_learning() -> Engine:
 
 def warm_up_forecasting() -> None:
     """What looking several steps ahead needs."""
-    state = warm_up_learning().state
-    outlook.steps_ahead(state, 0, 2)
-    outlook.forecast(state, 0, 2).above(0)
+    forecaster = warm_up_learning().stream("sample").forecaster()
+    assert forecaster
+    forecaster.outlook(2)
+    forecaster.passing("above", 0, 2)
 
 
 def warm_up_everything() -> None:

@@ -11,6 +11,7 @@ from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.settings import Limits
 from streamhmm.formats.payloads import PayloadReader, RowBuffer, check_name
 from streamhmm.formats.values import Unusable
+from streamhmm.hmm.kernels.compiling import Floats
 
 REMEMBERED_TOPICS = 1_000_000
 Route = tuple[tuple[PayloadReader, str], ...]  # each reader, and what it appends to the topic
@@ -30,18 +31,20 @@ class Decoded:
 
 
 class Decoder:
+    """It remembers each topic's route, so that matching filters is not paid for each message."""
+
     def __init__(
         self, feeds: Sequence[Feed], limits: Limits, matches: Callable[[str, str], bool]
     ) -> None:
         """`matches(filter, topic)` is the transport's rule."""
         self._readers = [PayloadReader(i, feed, limits) for i, feed in enumerate(feeds)]
         self._limits, self._matches = limits, matches
-        self._width = max((len(feed.columns) for feed in feeds), default=1)
+        self._widths = np.array([len(feed.columns) for feed in feeds], dtype=np.int64)
         self._routes: dict[str, Route] = {}
         self._distinct: dict[Route, Route] = {}
 
     def decode(self, messages: Sequence[Incoming], now: int) -> Decoded:
-        rows, problems, unrouted = RowBuffer(self._width), list[tuple[int, Unusable]](), 0
+        rows, problems, unrouted = RowBuffer(), list[tuple[int, Unusable]](), 0
         largest = self._limits.payload_bytes
         for position, message in enumerate(messages):
             topic, payload = message.topic, message.payload
@@ -67,10 +70,20 @@ class Decoder:
             feeds,
             source if len(names) == len(rows.ts) else np.repeat(source, sizes),
             np.array(rows.ts, dtype=np.int64),
-            np.array(rows.values, dtype=np.float64).reshape(-1, self._width),
+            self._table(rows, feeds, sizes),
             rows.symbols,
         )
         return Decoded(readings, origins, problems, unrouted)
+
+    def _table(self, rows: RowBuffer, feeds: Sequence[int], sizes: Sequence[int]) -> Floats:
+        """Padded only to the widest feed in this batch."""
+        values = np.array(rows.values, dtype=np.float64)
+        if len(values) == len(rows.ts):
+            return values.reshape(-1, 1)
+        widths = self._widths[list(feeds)].repeat(sizes)
+        table = np.full((len(widths), widths.max()), np.nan)
+        table[np.arange(table.shape[1]) < widths[:, None]] = values
+        return table
 
     def route(self, topic: str) -> Route:
         """The first feed to match a topic names its stream after it; any others add a suffix."""

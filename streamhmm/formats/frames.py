@@ -1,5 +1,7 @@
 """Results as tables, a column at a time. A record's nested keys are structs, or joined by dots."""
 
+import io
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +12,18 @@ from streamhmm.base.times import NO_TIME
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
 from streamhmm.engine.results import Results
-from streamhmm.engine.state.tables import STATUSES
-from streamhmm.formats.records import Record, forecast_record, result_records, shown
+from streamhmm.engine.state.rows import STATUSES
+from streamhmm.formats.records import (
+    SCORES,
+    WHOLE_DIGITS,
+    Record,
+    result_record,
+    result_records,
+    shown,
+)
 from streamhmm.hmm.kernels.compiling import Floats, Ints
+
+_WHOLE_READING = re.compile(rb'("value":-?\d{1,%d})\.0(?=[,}])' % WHOLE_DIGITS)
 
 
 def flat(record: Record, prefix: str = "") -> Record:
@@ -67,16 +78,24 @@ def result_frame(results: Results) -> pl.DataFrame:
         return record_frame(result_records(results))
     feed = results.feeds[rows["feed"][0]]
     numbers: Any = list(np.ascontiguousarray(results.numbers.T))
-    record = {
-        "stream": pl.Series(results.names).gather(rows["stream"]),
-        "seq": rows["seq"],
-        "ts": time_column(rows["ts"]),
-        "value": value_column(results.values, feed, bool(model.symbols), results.symbols),
-        "status": pl.Series(STATUSES).gather(rows["status"]),
-        "model": pl.repeat(model.version, len(rows), eager=True),
-        "state": pl.Series(model.states).gather(rows["state"]),
-        "belief": dict(zip(model.states, numbers, strict=False)),
-        **{name: rows[name] for name in ("log_likelihood", "p_value", "anomaly_score", "alert")},
-        "forecast": forecast_record(numbers[len(model.states) :], feed, model),
-    }
-    return nested_frame(record)
+    observation = (
+        pl.Series(results.names).gather(rows["stream"]),
+        rows["seq"],
+        time_column(rows["ts"]),
+        value_column(results.values, feed, bool(model.symbols), results.symbols),
+        pl.Series(STATUSES).gather(rows["status"]),
+    )
+    state = pl.Series(model.states).gather(rows["state"])
+    scores = tuple(rows[name] for name in SCORES)
+    return nested_frame(result_record(observation, state, scores, numbers, feed, model))
+
+
+def json_lines(frame: pl.DataFrame) -> bytes:
+    """With times and readings spelled as in a worker's records."""
+    times = pl.col(pl.Datetime("us", "UTC")).dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
+    frame = frame.with_columns(times.str.replace(".000000", "", literal=True))
+    frame.write_ndjson(buffer := io.BytesIO())
+    lines = buffer.getvalue()
+    if frame.schema.get("value") == pl.Float64 and (frame["value"] % 1 == 0).any():
+        return b"".join(_WHOLE_READING.split(lines))
+    return lines

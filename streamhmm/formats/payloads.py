@@ -36,10 +36,9 @@ _decode_plain = msgspec.json.Decoder(_Number | _Plain | list[_Plain]).decode
 class RowBuffer:
     """Readings as they are gathered; a run is some consecutive rows of one stream and message."""
 
-    width: int
     runs: list[tuple[str, int, int, int]] = field(default_factory=list)  # name, feed, message, rows
     ts: list[int] = field(default_factory=list)
-    values: list[float] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)  # each row's own, end to end
     symbols: dict[float, str] = field(default_factory=dict)
 
 
@@ -98,10 +97,7 @@ class PayloadReader:
             return False
         rows.runs.append((name, self.position, message, len(times)))
         rows.ts += times
-        if rows.width == 1:
-            rows.values += values
-        else:
-            rows.values += [x for value in values for x in (value, *[math.nan] * (rows.width - 1))]
+        rows.values += values
         return True
 
     def _records(self, document: Any) -> list[Any]:
@@ -142,7 +138,7 @@ class PayloadReader:
             values.insert(0, self._values.read(given[0], rows.symbols))
         rows.runs.append((name, self.position, message, 1))
         rows.ts.append(ts)
-        rows.values += values + [math.nan] * (rows.width - len(values))
+        rows.values += values
 
     def _default_values(self, record: Any) -> list[Any]:
         """With no `value` setting: the record itself, or its `value`, or a model's features."""

@@ -11,11 +11,41 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.results import Outlook, Results
-from streamhmm.engine.state.tables import STATUSES
+from streamhmm.engine.state.rows import STATUSES
 
 Record = dict[str, Any]
+SCORES = ("log_likelihood", "p_value", "anomaly_score", "alert")  # as they lie in a result's row
+WHOLE_DIGITS = 15  # a whole reading of up to this many is written without a fraction
 encode = msgspec.json.Encoder().encode  # NaN becomes null
 encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def result_record(
+    observation: tuple[Any, ...],
+    state: Any,
+    scores: tuple[Any, ...],
+    numbers: list[Any],
+    feed: Feed,
+    model: StoredModel | None,
+) -> Record:
+    """Of one observation or, given columns in place of values, of many under one model."""
+    stream, seq, ts, value, status = observation
+    log_likelihood, p_value, anomaly_score, alert = scores
+    return {
+        "stream": stream,
+        "seq": seq,
+        "ts": ts,
+        "value": value,
+        "status": status,
+        "model": model and model.version,
+        "state": state,
+        "belief": model and dict(zip(model.states, numbers, strict=False)),
+        "log_likelihood": log_likelihood,
+        "p_value": p_value,
+        "anomaly_score": anomaly_score,
+        "alert": alert,
+        "forecast": model and forecast_record(numbers[len(model.states) :], feed, model),
+    }
 
 
 def result_records(results: Results) -> list[Record]:
@@ -25,26 +55,15 @@ def result_records(results: Results) -> list[Record]:
         results.rows.tolist(), results.values.tolist(), results.numbers.tolist(), strict=True
     )
     for row, values, numbers in rows:
-        stream, position, seq, ts, status, state, place, log_likelihood, p_value, score, alert = row
-        feed, model = results.feeds[position], results.models.get(place)
+        stream, position, seq, ts, status, state, number = row[:7]
+        feed, model = results.feeds[position], results.models.get(number)
         if ts != last_ts:
             last_ts, moment = ts, timestamp(ts)
+        value = shown(values, feed, bool(model and model.symbols), results.symbols)
+        observation = results.names[stream], seq, moment, value, STATUSES[status]
+        name = model and model.states[state]
         records.append(
-            {
-                "stream": results.names[stream],
-                "seq": seq,
-                "ts": moment,
-                "value": shown(values, feed, bool(model and model.symbols), results.symbols),
-                "status": STATUSES[status],
-                "model": model and model.version,
-                "state": model and model.states[state],
-                "belief": model and dict(zip(model.states, numbers, strict=False)),
-                "log_likelihood": log_likelihood,
-                "p_value": p_value,
-                "anomaly_score": score,
-                "alert": alert,
-                "forecast": model and forecast_record(numbers[len(model.states) :], feed, model),
-            }
+            result_record(observation, name, row[7 : 7 + len(SCORES)], numbers, feed, model)
         )
     for i, outlook in results.ahead.items():
         row, forecast = results.rows[i], records[i]["forecast"]
@@ -102,5 +121,5 @@ def shown(values: Sequence[float], feed: Feed, symbolic: bool, symbols: Mapping[
     value = values[0]
     if value in symbols:
         return feed.spellings.get(value) or symbols[value]
-    whole = int(value) if value.is_integer() and abs(value) < 1e15 else value
+    whole = int(value) if value.is_integer() and abs(value) < 10**WHOLE_DIGITS else value
     return str(whole) if symbolic and value == value else whole

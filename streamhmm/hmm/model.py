@@ -15,7 +15,6 @@ from streamhmm.base.documents import Section, parse, read_document
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.families import family_named
-from streamhmm.hmm.emissions.regression.emission import Regression
 from streamhmm.hmm.inference import viterbi
 from streamhmm.hmm.inference.backward import forward_backward
 from streamhmm.hmm.inference.forecast import Forecast
@@ -158,10 +157,9 @@ class HMM(Section):
         """Simulate `n` observations and their states."""
         if n < 0:
             raise ValueError("the number of observations cannot be negative")
-        state = self.first_state()
-        if isinstance(self.emission, Regression):
-            state[1 + len(self.states) :] = self.emission.starting_memory()
-        values, states = simulate(self.packed, state, 1, n, np.random.default_rng(seed))
+        memory = self.first_memory()
+        layout.filter_memory(self.packed, memory).past[:] = self.emission.first_past()
+        values, states = simulate(self.packed, memory, 1, n, np.random.default_rng(seed))
         inputs = np.zeros((n, len(self.emission.input_names)))
         return self.emission.decode(np.hstack([values[0], inputs])), states[0]
 
@@ -196,17 +194,23 @@ class HMM(Section):
         return self.stationary if self.initial is None else self.initial
 
     @cached_property
-    def packed(self) -> Floats:
+    def packed(self) -> layout.Packed:
         return self.emission.pack(self.first_distribution, self.transition)
 
-    def first_state(self) -> Floats:
-        """The packed state of a stream that has seen nothing."""
+    def first_memory(self) -> layout.Memory:
+        """That of a stream that has seen nothing."""
         belief = self.first_distribution if self.prior is None else self.prior
-        return np.concatenate([[1.0], belief, np.zeros(int(self.packed[layout.MEMORY_SIZE]))])
+        return layout.new_memory(belief, np.zeros(layout.header_of(self.packed).past_size))
 
     def changed(self, **fields: Any) -> Self:
         """A copy with other values, unchecked. Unlike `model_copy`, it forgets what was cached."""
         return self.model_construct(**{n: getattr(self, n) for n in HMM.model_fields} | fields)
+
+    def named(self) -> Self:
+        """With its states put in order and named, so that fitting twice gives the same names."""
+        model = self.reordered(np.argsort(self.emission.levels(), kind="stable"))
+        numbered = tuple(f"state {k + 1}" for k in range(len(self.states)))
+        return model.changed(states=model.emission.state_names() or numbered)
 
     def reordered(self, order: Ints) -> Self:
         """The same model with the states' parameters, but not their names, in another order."""

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.results import Results
-from streamhmm.engine.state.tables import TOO_LATE
 from streamhmm.formats.records import alert_record, encode, result_records
 from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.integrations.home_assistant import HomeAssistant, removal
@@ -15,6 +14,8 @@ from streamhmm.transport.protocol import Link, Message
 
 
 class Outbox:
+    """QoS 1 outputs are owed, by their journal position, until a link has confirmed them."""
+
     def __init__(self, settings: OutputSettings) -> None:
         self.settings = settings
         self.owed: deque[tuple[int, list[Message]]] = deque()  # QoS 1 messages by journal position
@@ -45,8 +46,8 @@ class Outbox:
     def deliver(self, position: int, messages: list[Message]) -> None:
         """Publish a journal entry's outputs; those with QoS 1 at least once."""
         self.send(messages)
-        if durable := [message for message in messages if message.qos]:
-            self.owed.append((position, durable))
+        if promised := [message for message in messages if message.qos]:
+            self.owed.append((position, promised))
             if self._link:
                 self._marks.append(self._sent)
 
@@ -97,10 +98,10 @@ class Outbox:
                 topics.get(record["stream"]) or self.state_topic(record["stream"]),
                 encode(record),
                 qos,
-                status < TOO_LATE,
+                not late,
             )
-            for record, status in zip(
-                result_records(results), results.rows["status"].tolist(), strict=True
+            for record, late in zip(
+                result_records(results), results.rows["late"].tolist(), strict=True
             )
         ]
         if self.home_assistant:

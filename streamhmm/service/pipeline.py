@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,15 +22,14 @@ from streamhmm.service.metrics.worker import Metrics
 from streamhmm.service.rejections import Problem, Rejections
 from streamhmm.storage.database import StoreError
 from streamhmm.storage.journal import Commit, Receipts
-from streamhmm.transport.protocol import Delivery, Link
+from streamhmm.transport.protocol import Delivery, Link, Received
 
 
 @dataclass
 class Batch:
     """Deliveries that have been read. It holds until a stream is added or expires."""
 
-    deliveries: list[Delivery]
-    messages: int  # of them
+    received: Received
     commit: Commit
     problems: list[Problem]
     skipped: dict[str, int]  # by reason
@@ -37,25 +37,27 @@ class Batch:
 
 
 class Pipeline:
+    """It turns deliveries into a commit, and counts and reports what comes of that."""
+
     def __init__(self, config: Config, durable: DurableEngine, metrics: Metrics) -> None:
         def takes(filter: str, topic: str) -> bool:
             return not config.output.owns(topic) and matches(filter, topic)
 
         self.rejections = Rejections(config.output.prefix, metrics)
         self._durable, self._metrics = durable, metrics
-        self._decoder = Decoder(durable.engine.state.feeds, config.limits, takes)
+        self._decoder = Decoder(durable.engine.feeds, config.limits, takes)
         self._intake = Intake(durable.engine, config.limits)
         self._alert_log, self._fault_log = Throttle(50, 1), Throttle(5, 0.1)
         if cap := config.output.stream_metrics:
             metrics.registry.register(StreamMetrics(durable.engine, cap, now))
 
-    def read(self, deliveries: list[Delivery], arrival: int) -> Batch:
+    def read(self, received: Received, arrival: int) -> Batch:
         """Call it once for a batch: the decoder and the intake count what they see."""
         started = time.perf_counter()
-        messages = deliveries if deliveries[-1].topic else deliveries[:-1]
+        messages = received.deliveries
         news, packets = self._durable.deduplicator.sift(messages)
         skipped = {"redelivered": len(messages) - len(news)}
-        batch = Batch(deliveries, len(messages), Commit(arrival), [], skipped, started)
+        batch = Batch(received, Commit(arrival), [], skipped, started)
         try:
             self._decode(news, packets, batch)
         except StoreError:
@@ -67,10 +69,10 @@ class Pipeline:
     def commit(self, batch: Batch, link: Link) -> None:
         """If the journal refuses, nothing has been acknowledged or changed: try again."""
         durable, metrics, commit = self._durable, self._metrics, batch.commit
-        if commit.receipts:
-            durable.commit(commit)
-        link.send((), acknowledge=batch.deliveries)
-        if (results := durable.apply(commit)) is not None:
+        acknowledge = partial(link.acknowledge, batch.received)
+        if not commit.receipts:
+            acknowledge()
+        elif (results := durable.enter(commit, acknowledge=acknowledge)) is not None:
             metrics.observations.inc(len(results))
             for alert in results.alerts:
                 self._note(alert)
@@ -79,8 +81,8 @@ class Pipeline:
         for reason, count in batch.skipped.items():
             if count:
                 metrics.skipped.labels(reason).inc(count)
-        metrics.messages.inc(batch.messages)
-        metrics.batch_size.observe(batch.messages)
+        metrics.messages.inc(len(batch.received.deliveries))
+        metrics.batch_size.observe(len(batch.received.deliveries))
         metrics.processing.observe(time.perf_counter() - batch.started)
 
     def mark(self, entry: Ticked | Resumed, moment: int) -> None:
@@ -93,19 +95,19 @@ class Pipeline:
         commit = batch.commit
         decoded = self._decoder.decode(news, commit.now)
         used = origins = decoded.messages
-        source, sequence = decoded.readings.source, batch.deliveries[-1].sequence
+        source, cursor = decoded.readings.source, batch.received.cursor
         arrivals: int | Ints = commit.now
-        if sequence:  # the log's times, which are the same whenever and wherever it is read
+        if cursor:  # the log's times, which are the same whenever and wherever it is read
             arrivals = np.array([news[i].logged_at for i in origins], dtype=np.int64)[source]
         admission = self._intake.admit(decoded.readings, arrivals)
         refusals = admission.refusals
         if refusals:
             used = [origins[i] for i in np.unique(np.delete(source, [r.row for r in refusals]))]
-        if packets or used or sequence:
-            payloads = {} if sequence else last_payloads([news[i] for i in used])
-            commit.receipts = Receipts(
-                packets, payloads, False, sequence, batch.deliveries[-1].origin
-            )
+        if cursor:
+            commit.receipts = Receipts(sequence=cursor.sequence, origin=cursor.origin)
+        elif packets or used:
+            commit.receipts = Receipts(packets, last_payloads([news[i] for i in used]))
+        if commit.receipts:
             commit.entry = admission.entry if admission.entry.observations else None
         batch.problems += [(news[i], problem.code, str(problem)) for i, problem in decoded.problems]
         batch.problems += [(news[origins[source[r.row]]], r.code, r.reason) for r in refusals]

@@ -3,32 +3,19 @@
 import asyncio
 from collections.abc import Callable
 
-import numpy as np
-
 from streamhmm.base.times import now
 from streamhmm.engine.ingest.importing import admit_history
 from streamhmm.engine.ingest.observations import Observations, Readings
-from streamhmm.engine.learning.jobs import Task, due_tasks
+from streamhmm.engine.learning.jobs import due_tasks
+from streamhmm.engine.learning.owners import find_owner
 from streamhmm.engine.settings import Limits
-from streamhmm.engine.state.state import State
-from streamhmm.engine.state.tables import NONE
 from streamhmm.service.durability.durable_engine import DurableEngine
-from streamhmm.service.refits.scheduler import Refits, owner_name
+from streamhmm.service.refits.scheduler import Refits
 from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Commit
 from streamhmm.storage.requests import Import, Rollback
 
 POLL_SECONDS = 0.2
-
-
-def find_owner(state: State, name: str) -> Task:
-    """Whose model a name means: a stream's own, or that of the feed it is or belongs to."""
-    if name in state.rows and (feed := int(state.streams["feed"][state.rows[name]])) != NONE:
-        return Task(feed, None if state.feeds[feed].shared else state.rows[name])
-    for position, own in enumerate(state.feeds):
-        if own.shared and owner_name(state, position, None) == name:
-            return Task(position)
-    raise ValueError(f"there is no stream, or feed with a shared model, called {name!r}")
 
 
 class Requests:
@@ -61,13 +48,8 @@ class Requests:
                 mailbox.answer(number, answer)
 
     async def _roll_back(self, request: Rollback) -> str:
-        state = self._durable.engine.state
-        task = find_owner(state, request.name)
-        owner = owner_name(state, task.feed, task.stream)
-        running = state.models.get(int(task.owner(state)["model"]))
-        kept = {
-            r.version: r.document for r in self._durable.store.journal.refits(owner) if r.version
-        }
+        task, owner, key, running = find_owner(self._durable.engine, request.name)
+        kept = {r.version: r.document for r in self._durable.store.journal.refits(key) if r.version}
         versions = list(kept)  # in the order in which each first ran
         earlier = (
             versions[: versions.index(running.version)]
@@ -86,23 +68,23 @@ class Requests:
 
     async def _import(self, request: Import) -> str:
         durable, engine = self._durable, self._durable.engine
-        feeds = [
-            (feed.settings.topic, feed.settings.name, feed.columns) for feed in engine.state.feeds
-        ]
+        feeds = [(feed.settings.topic, feed.settings.name, feed.columns) for feed in engine.feeds]
         if request.feed not in feeds:
             raise ValueError("the worker is running another configuration; restart it first")
         rows = Observations.from_bytes(request.observations, len(request.feed[2]))
-        padding = (0, 0), (0, engine.state.width - rows.values.shape[1])
-        values = np.pad(rows.values, padding, constant_values=np.nan)
         positions = [feeds.index(request.feed)] * len(request.names)
-        readings = Readings(request.names, positions, rows.key, rows.ts, values, request.symbols)
+        readings = Readings(
+            request.names, positions, rows.stream, rows.ts, rows.values, request.symbols
+        )
         admission = admit_history(engine, readings, self._limits, self._keep)
         if added := int(admission.kept.sum()):
             durable.enter(Commit(now(), admission.entry))
         # Twice, because a shared model's streams take it up only once it is fitted.
-        imported = {engine.state.rows.get(name) for name in request.names}
+        imported = set(request.names)
         for _ in range(2):
             for task in due_tasks(engine, now()):
-                if task.feed == positions[0] and (task.stream is None or task.stream in imported):
+                if task.feed == positions[0] and (
+                    task.stream is None or engine.names[task.stream] in imported
+                ):
                     await self._refits.do(task)
         return str(added)

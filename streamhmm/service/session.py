@@ -1,18 +1,13 @@
 """The worker's session with the broker, a connection at a time: join, take batches, and leave."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
-
 from streamhmm.base.times import now
-from streamhmm.base.topics import disjoint
 from streamhmm.engine.alerts.timers import anything_due
 from streamhmm.engine.entries import Resumed, Ticked
-from streamhmm.engine.feeds import Feed
-from streamhmm.engine.state.tables import NONE
+from streamhmm.engine.feeds import filters_of
 from streamhmm.service.config.config import Config
 from streamhmm.service.durability.checkpointer import Checkpointer
 from streamhmm.service.durability.durable_engine import DurableEngine
@@ -23,20 +18,19 @@ from streamhmm.service.pipeline import Pipeline
 from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Commit, Receipts
 from streamhmm.transport import mqtt
-from streamhmm.transport.protocol import BrokerError, Connect, Delivery, Link, Message
+from streamhmm.transport.protocol import BrokerError, Connect, Link, Message, Received
 from streamhmm.transport.tasks import end
 
 DRAIN_SECONDS = 3.0
-REFRESH_CHUNK = 1000
+REFRESH_CHUNK = 1000  # streams
+REBUILD_CHUNK = 10  # if they are cold
 PATIENCE = 30_000_000  # microseconds to work off a backlog, if it is never quiet enough to tell
 CAUGHT_UP = 20  # a batch smaller than any broker's window has no backlog behind it
 
 
-def filters_of(feeds: Iterable[Feed]) -> list[str]:
-    return disjoint(feed.settings.topic for feed in feeds)
-
-
 class Session:
+    """It outlives connections, and acknowledges nothing while the store cannot be written."""
+
     def __init__(
         self,
         config: Config,
@@ -51,7 +45,7 @@ class Session:
         self.subscriptions = 0  # how many connections have got that far
         self._config, self._durable, self._pipeline = config, durable, pipeline
         self._checkpointer, self._metrics, self._stop = checkpointer, metrics, stop
-        self._filters = filters_of(durable.engine.state.feeds)
+        self._filters = filters_of(durable.engine.feeds)
         self._id = config.broker.client_id or durable.store.journal.worker_id()
         self._status_topic = config.output.topic("status", self._id)
         self._connect = connect or partial(
@@ -59,7 +53,7 @@ class Session:
         )
         if config.output.home_assistant:
             durable.outbox.home_assistant = HomeAssistant(
-                config.output, durable.engine.state, self._status_topic
+                config.output, durable.engine, self._status_topic
             )
         self._subscribed = False
         self._forgotten = False  # by the broker, which the journal does not yet say
@@ -91,13 +85,13 @@ class Session:
 
     def _resume(self, link: Link) -> None:
         durable = self._durable
-        if not link.session_present and durable.engine.state.rows:
+        if not link.session_present and durable.engine.streams:
             log.warning("The broker has lost our session, and anything that it held for us")
         self._forgotten |= not link.session_present
         if self._forgotten:
             durable.enter(Commit(now(), receipts=Receipts(new_session=True)))
             self._forgotten = False
-        if durable.engine.state.rows:
+        if durable.engine.streams:
             self._pipeline.mark(Resumed(), now())
         durable.deduplicator.resume()
         durable.outbox.attach(link)
@@ -108,29 +102,27 @@ class Session:
         joining = asyncio.create_task(self._join(link))
         try:
             while not self._stop.is_set():
-                if deliveries := await link.receive(0.2):
-                    await self._process(deliveries, link)
+                if received := await link.receive(0.2):
+                    await self._process(received, link)
                     # If the link is lost, `receive` says so once it has handed over what it holds.
                     with suppress(BrokerError):
                         await link.keep_up()
                 if joining.done():
                     joining.result()
-                    await self._mind_the_time(link, caught_up=len(deliveries) < CAUGHT_UP)
+                    await self._mind_the_time(link, caught_up=len(received.deliveries) < CAUGHT_UP)
         finally:
             await end(joining)
 
     async def _join(self, link: Link) -> None:
-        durable, outbox, state = self._durable, self._durable.outbox, self._durable.engine.state
+        durable, outbox, engine = self._durable, self._durable.outbox, self._durable.engine
         # Results at QoS 0 may have been lost with the last connection, or the broker's memory.
-        for start in range(0, len(state.names), REFRESH_CHUNK):
-            streams = state.streams[start : start + REFRESH_CHUNK]
-            rows = start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
-            outbox.send(outbox.result_messages(durable.engine.current(rows)))
-            if outbox.home_assistant:  # a stream whose feed has gone has alerts, but no results
-                unfed = (state.names[start + i] for i in np.flatnonzero(streams["feed"] == NONE))
-                outbox.send(outbox.home_assistant.problems(unfed))
+        row = 0
+        while row < len(engine.names):
+            end = row + (REBUILD_CHUNK if engine.tables.cold else REFRESH_CHUNK)
+            outbox.send(outbox.result_messages(engine.latest(engine.heard_among(row, end))))
             await link.keep_up()
             await asyncio.sleep(0)
+            row = end
         await link.subscribe_to(self._filters)
         await link.unsubscribe_from([old for old in durable.filters if old not in self._filters])
         outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
@@ -141,27 +133,27 @@ class Session:
 
     async def _mind_the_time(self, link: Link, caught_up: bool) -> None:
         """A stream is only silent if the broker was answering, and all it sent has been read."""
-        state = self._durable.engine.state
+        engine = self._durable.engine
         if self._answered_at and (caught_up or now() - self._answered_at > PATIENCE):
             moment, self._answered_at = self._answered_at, None
-            if anything_due(state, moment):
+            if anything_due(engine.tables, moment):
                 self._pipeline.mark(Ticked(), moment)
         elif not self._answered_at and (moment := now()) >= self._next_look:
-            self._next_look = moment + max(1_000_000, 50 * len(state.names))
-            if anything_due(state, moment):
+            self._next_look = moment + max(1_000_000, 50 * len(engine.names))
+            if anything_due(engine.tables, moment):
                 self._durable.outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
                 with suppress(BrokerError):
                     await link.drain()
                     self._answered_at = moment
 
-    async def _process(self, deliveries: list[Delivery], link: Link) -> None:
+    async def _process(self, received: Received, link: Link) -> None:
         """While the disk refuses, hold the batch and acknowledge nothing."""
         self._count_shed(link)
         arrival, batch = now(), None
         while True:
             try:
                 if batch or not self._checkpointer.overdue:
-                    batch = batch or self._pipeline.read(deliveries, arrival)
+                    batch = batch or self._pipeline.read(received, arrival)
                     self._pipeline.commit(batch, link)
                     break
                 if self._checkpointer.failing:
@@ -193,8 +185,8 @@ class Session:
         """Take what has already arrived, which at QoS 0 would be lost, and flush every output."""
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
-                while deliveries := await link.receive(0.02):
-                    await self._process(deliveries, link)
+                while received := await link.receive(0.02):
+                    await self._process(received, link)
                     await link.keep_up()
         self._durable.outbox.send([farewell])
         with suppress(TimeoutError):

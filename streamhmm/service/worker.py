@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from streamhmm.base.times import now
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.learning.jobs import due_tasks, run_here
-from streamhmm.engine.state.configuring import configure
+from streamhmm.engine.learning.jobs import Task, due_tasks, run_here
+from streamhmm.engine.learning.owners import owner_of
 from streamhmm.engine.warm_up import warm_up, warm_up_forecasting
 from streamhmm.service.config.config import Config
 from streamhmm.service.durability.checkpointer import Checkpointer
@@ -17,10 +17,10 @@ from streamhmm.service.logs import log
 from streamhmm.service.metrics.worker import Metrics, OpenAlerts
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.refits.process import RefitProcess
-from streamhmm.service.refits.scheduler import Refits, owner_name
+from streamhmm.service.refits.scheduler import Refits
 from streamhmm.service.requests import Requests
-from streamhmm.service.session import DRAIN_SECONDS, Session, filters_of
-from streamhmm.storage.database import DamagedStore, StoreError
+from streamhmm.service.session import DRAIN_SECONDS, Session
+from streamhmm.storage.database import FORMAT, DamagedStore, StoreError
 from streamhmm.storage.journal import Refit
 from streamhmm.storage.store import Store
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Connect
@@ -38,6 +38,8 @@ async def patiently(start: Callable[[], None]) -> None:
 
 
 class Worker:
+    """One store and one session with a broker, with the tasks that look after them."""
+
     partitions = None  # see `Host`
 
     def __init__(
@@ -108,10 +110,11 @@ class Worker:
         self.durable = durable = DurableEngine(self._store, self.config.output)
         self.checkpointer = Checkpointer(durable, self.config.storage, self.metrics)
         self.refits = Refits(durable, self.metrics, self._refit_process)
-        state = durable.engine.state
-        if self._feeds is not None and state.feeds != self._feeds:
-            self._take_up(self._feeds)
-        if state.feed_rows["looks_ahead"].any():
+        engine = durable.engine
+        self.metrics.faults.inc(durable.faults.count)
+        durable.faults.on_each = self.metrics.faults.inc
+        self._take_up(engine.feeds if self._feeds is None else self._feeds)
+        if any(feed.looks_ahead for feed in engine.feeds):
             warm_up_forecasting()
         self.requests = Requests(durable, self.refits, self.config.limits, self.checkpointer.keep)
         self.pipeline = Pipeline(self.config, durable, self.metrics)
@@ -124,34 +127,29 @@ class Worker:
             self._stop,
             self._connect,
         )
-        self.metrics.streams.set_function(lambda: len(state.rows))
-        self.metrics.registry.register(OpenAlerts(state))
-        log.info("Holding %d streams in %s", len(state.rows), self._store.directory)
+        self.metrics.streams.set_function(lambda: len(engine.streams))
+        self.metrics.registry.register(OpenAlerts(engine))
+        log.info("Holding %d streams in %s", len(engine.streams), self._store.directory)
 
     async def _stop_refitting(self) -> None:
         if not self._borrowed:
             await self._refit_process.stop()
 
     def _take_up(self, feeds: list[Feed]) -> None:
-        durable, engine, state = self.durable, self.durable.engine, self.durable.engine.state
-        self.checkpointer.checkpoint_now()
-        configure(engine, feeds, now())
-        durable.filters = sorted({*durable.filters, *filters_of(feeds)})
+        """Bring the store to the current format, and to these feeds."""
+        durable, engine, journal = self.durable, self.durable.engine, self._store.journal
+        edited = engine.feeds != feeds or durable.format < FORMAT
+        if edited:
+            durable.configure(feeds, self.checkpointer.keep)
+        journal.mark_current()
         for position, feed in enumerate(feeds):
-            owner, model = (
-                owner_name(state, position, None),
-                feed.predictor and feed.predictor.stored,
-            )
-            if model and model.version not in {
-                refit.version for refit in durable.store.journal.refits(owner)
-            }:
-                durable.store.journal.note(
-                    Refit(owner, now(), "given", "", model.version, model.document)
-                )
-        self.checkpointer.checkpoint_now()
+            if model := feed.predictor and feed.predictor.stored:
+                key = owner_of(engine, Task(position)).key
+                if model.version not in {refit.version for refit in journal.refits(key)}:
+                    journal.note(Refit(key, now(), "given", "", model.version, model.document))
         # Before any new observation, so that an edited model carries on from each stream's past.
-        for task in due_tasks(engine, now()):
-            if task.rehearse:
+        for task in due_tasks(engine, now()) if edited else ():
+            if task.replay:
                 self.refits.put_live(run_here(engine, task, now()))
 
     async def _stay_connected(self) -> None:

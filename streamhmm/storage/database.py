@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION = int.from_bytes(b"sHMM")
 _WITHOUT_A_LOG = b"\1\1"  # in the header of a backup, until a worker first runs on it
 
@@ -62,13 +62,23 @@ def connect(path: Path) -> sqlite3.Connection:
         database = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=5)
         if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
             raise DamagedStore(path, "streamhmm did not write it")
-        if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        if (found := format_of(database)) > FORMAT:
             raise StoreError(
                 f"{path} has format {found}, and this streamhmm reads up to {FORMAT}; upgrade it"
             )
         database.execute("PRAGMA synchronous = FULL")
         database.execute("PRAGMA journal_size_limit = 16777216")
     return database
+
+
+def format_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def mark_current(database: sqlite3.Connection) -> None:
+    """Within the transaction that first writes this format, so that older versions refuse it."""
+    if format_of(database) < FORMAT:
+        database.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 @contextmanager

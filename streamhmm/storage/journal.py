@@ -1,7 +1,7 @@
 """journal.db: what has happened since the last checkpoint, and the models that have run."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class Receipts(msgspec.Struct, omit_defaults=True):
 
 
 class Commit(msgspec.Struct, omit_defaults=True):
-    """One commit."""
+    """One row of the journal."""
 
     now: int
     entry: Entry | None = None
@@ -51,10 +51,13 @@ class Refit(NamedTuple):
     document: bytes | None = None
 
 
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Commit).decode
+encode_commit = msgspec.msgpack.Encoder().encode
+decode_commit: Callable[[bytes], Commit] = msgspec.msgpack.Decoder(Commit).decode
 
 
 class Journal:
+    """A connection for one thread."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.connection = path, database.connect(path)
 
@@ -62,10 +65,10 @@ class Journal:
         self.connection.close()
 
     def append(
-        self, position: int, record: Commit, refit: Refit | None = None, forget: Sequence[str] = ()
+        self, position: int, commit: Commit, refit: Refit | None = None, forget: Sequence[str] = ()
     ) -> int:
-        """Returns the record's size once it is safely on disk. `forget` drops owners' refits."""
-        blob = sealed(_encode(record))
+        """Returns the commit's size once it is safely on disk. `forget` drops owners' refits."""
+        blob = sealed(encode_commit(commit))
         with transaction(self.connection, self.path):
             # Replacing, since a commit that reported failure may have landed all the same.
             self.connection.execute("REPLACE INTO journal VALUES (?, ?)", (position, blob))
@@ -83,11 +86,16 @@ class Journal:
                 raise DamagedStore(self.path, verdict.splitlines()[-1])
             return self.connection.execute("SELECT * FROM journal ORDER BY position").fetchall()
 
-    def records(self, rows: list[tuple[int, bytes]], after: int) -> Iterator[tuple[int, Commit]]:
+    def commits(
+        self,
+        rows: list[tuple[int, bytes]],
+        after: int,
+        decode: Callable[[bytes], Commit] = decode_commit,
+    ) -> Iterator[tuple[int, Commit]]:
         for expected, (position, blob) in enumerate((r for r in rows if r[0] > after), after + 1):
             if position != expected:
                 raise DamagedStore(self.path, f"neither it nor state.db has entry {expected}")
-            yield position, _decode(unsealed(blob, self.path))
+            yield position, decode(unsealed(blob, self.path))
 
     def trim(self, through: int, most: int) -> bool:
         """Drop some entries that a checkpoint covers, and say whether any are left.
@@ -98,6 +106,10 @@ class Journal:
         with transaction(self.connection, self.path):
             query = f"DELETE FROM journal WHERE position IN ({oldest})"
             return self.connection.execute(query, (through, most)).rowcount == most
+
+    def mark_current(self) -> None:
+        with transaction(self.connection, self.path):
+            database.mark_current(self.connection)
 
     def note(self, refit: Refit) -> None:
         with transaction(self.connection, self.path):

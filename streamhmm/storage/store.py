@@ -1,7 +1,7 @@
 """A data directory: its two databases, and the lock that keeps a second worker out."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from streamhmm.storage import archive, database, journal
 from streamhmm.storage.database import StoreError, named_errors
+from streamhmm.storage.journal import Commit, encode_commit
 from streamhmm.storage.requests import Mailbox
 
 JOURNAL, STATE = "journal.db", "state.db"
@@ -41,6 +42,7 @@ class Store:
 
     def __init__(self, directory: Path, own: bool = False) -> None:
         self.directory = directory
+        self._own = own
         paths = directory / JOURNAL, directory / STATE
         with ExitStack() as opened:
             if own:
@@ -80,6 +82,15 @@ class Store:
                 # The copy has no freed pages, and no log: see `refuse_a_stale_log`.
                 source.execute("VACUUM INTO ?", (str(draft.absolute()),))
             draft.replace(target / name)
+
+    def set_aside(self, position: int, commit: Commit) -> Path | None:
+        """Keep a commit that could not be applied, since a checkpoint will drop it."""
+        file = self.directory / "set-aside" / f"{position}.msgpack"
+        if self._own:
+            with suppress(OSError):
+                file.parent.mkdir(exist_ok=True)
+                file.write_bytes(encode_commit(commit))
+        return file if file.exists() else None
 
     def in_use(self) -> bool:
         """Whether a worker in another process has the directory."""

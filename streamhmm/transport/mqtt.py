@@ -23,7 +23,14 @@ from paho.mqtt.reasoncodes import ReasonCode
 from streamhmm.transport.buffers import CHUNK_BYTES, BufferedSocket
 from streamhmm.transport.dial import Socket, dial, explain
 from streamhmm.transport.inbox import Inbox
-from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Delivery, Link, Message
+from streamhmm.transport.protocol import (
+    BrokerError,
+    BrokerRefusal,
+    Delivery,
+    Link,
+    Message,
+    Received,
+)
 from streamhmm.transport.settings import BrokerSettings
 
 CONNECT_SECONDS = 10  # or the keepalive, if that is shorter
@@ -147,7 +154,7 @@ class MqttLink(aiomqtt.Client):
         if filters:
             await self._request(self.unsubscribe(list(filters)))
 
-    async def receive(self, timeout: float) -> list[Delivery]:
+    async def receive(self, timeout: float) -> Received:
         await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
         if not self._inbox:
             with suppress(TimeoutError):
@@ -155,19 +162,23 @@ class MqttLink(aiomqtt.Client):
                     await self._until(lambda: len(self._inbox) > 0)
         batch = self._inbox.take_batch()
         self._regulate_reading()
-        return batch
+        return Received(batch)
 
-    def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
+    def acknowledge(self, received: Received) -> None:
         if self._failure:
             return
-        for delivery in acknowledge:
+        for delivery in received.deliveries:
             if delivery.packet_id:
                 self._client.ack(delivery.packet_id, 1)
                 self._acks_sent += 1
                 if self._acks_sent % ACKS_PER_PING == 0:
                     self._ping()
-        self._held.extend(messages)
         self._write()
+
+    def send(self, messages: Iterable[Message]) -> None:
+        if not self._failure:
+            self._held.extend(messages)
+            self._write()
 
     async def keep_up(self) -> None:
         await self._until_broker(lambda: not self._held)

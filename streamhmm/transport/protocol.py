@@ -11,7 +11,7 @@ Origin = tuple[str, int]
 
 
 class Delivery(Struct, gc=False):
-    """A message from the broker. A batch's last may lack a topic, and only move the place on."""
+    """A message from the broker."""
 
     topic: str
     payload: bytes
@@ -21,7 +21,23 @@ class Delivery(Struct, gc=False):
     # From a broker that keeps a log: its place there, and when it came, in microseconds.
     sequence: int = 0
     logged_at: int = 0
-    origin: Origin = ("", 0)  # given with the last of a batch
+
+
+class Cursor(Struct, frozen=True):
+    """How far a broker's log has been read."""
+
+    sequence: int
+    origin: Origin
+
+
+class Received(Struct):
+    """Whatever has arrived, in order. A cursor can move on with no delivery."""
+
+    deliveries: list[Delivery]
+    cursor: Cursor | None = None  # from a broker that keeps a log
+
+    def __bool__(self) -> bool:
+        return bool(self.deliveries or self.cursor)
 
 
 class Message(Struct, gc=False, array_like=True):
@@ -62,14 +78,17 @@ class Link(Protocol):
     async def unsubscribe_from(self, filters: Sequence[str]) -> None:
         """Remove subscriptions from the session."""
 
-    async def receive(self, timeout: float) -> list[Delivery]:
-        """Whatever has arrived, in order; nothing if `timeout` seconds pass first.
+    async def receive(self, timeout: float) -> Received:
+        """Nothing, if `timeout` seconds pass first.
 
         Deliveries read before the connection was lost are returned before this raises.
         """
 
-    def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
-        """Acknowledge deliveries of this link and publish messages, in one write. Never raises.
+    def acknowledge(self, received: Received) -> None:
+        """What this link handed out, in the same order. Never raises."""
+
+    def send(self, messages: Iterable[Message]) -> None:
+        """Publish, in one write. Never raises.
 
         Topics must pass `topics.check_topic`: a bad one costs the connection.
         """

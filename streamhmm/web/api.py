@@ -1,32 +1,31 @@
-"""The read-only JSON API. A handler copies what it needs, and leaves the rest to the thread."""
+"""The read-only JSON API. A handler copies what it needs, and leaves the rest to a thread."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import msgspec
-import numpy as np
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.state.tables import NONE
+from streamhmm.engine.learning.owners import find_owner
+from streamhmm.engine.stream_view import StreamView
 from streamhmm.formats.records import Record, encode
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
-from streamhmm.service.refits.scheduler import owner_name
 from streamhmm.storage.archive import Archive
 from streamhmm.storage.journal import Journal
 from streamhmm.web import summaries
 from streamhmm.web.directory import Directory
-from streamhmm.web.excerpt import Excerpt
 from streamhmm.web.queries import check_started, known_stream, number
 from streamhmm.web.query_thread import QueryThread
 from streamhmm.web.views import (
-    LEAD_IN,
     MOST_OBSERVATIONS,
-    StreamView,
+    StreamPage,
+    model_record,
     recent_values,
     refit_records,
 )
@@ -70,8 +69,8 @@ class Api:
     async def _streams(self, request: web.Request) -> Record:
         recent = number(request, "recent", 0, 0, 200)
         page, found = await self._page(request)
-        streams = [summaries.stream_summary(durable.engine, row) for durable, row in found]
-        excerpts = [Excerpt(durable.engine, row, recent) for durable, row in found if recent]
+        streams = [summaries.stream_summary(stream) for _, stream in found]
+        copies = [stream.detached(recent) for _, stream in found if recent]
 
         def add_recent_values() -> None:
             with ExitStack() as stack:
@@ -79,8 +78,8 @@ class Api:
                     durable: stack.enter_context(closing(Archive(durable.store.archive.path)))
                     for durable in {durable for durable, _ in found}
                 }
-                for stream, excerpt, (durable, _) in zip(streams, excerpts, found, strict=True):
-                    stream["recent"] = recent_values(excerpt, archives[durable])
+                for stream, copy, (durable, _) in zip(streams, copies, found, strict=True):
+                    stream["recent"] = recent_values(copy, archives[durable])
 
         if recent:
             await self._thread.run(add_recent_values)
@@ -88,9 +87,9 @@ class Api:
 
     async def _models(self, request: web.Request) -> Record:
         page, found = await self._page(request)
-        excerpts = [Excerpt(durable.engine, row, 1) for durable, row in found]
+        copies = [stream.detached(1) for _, stream in found]
         models = await self._thread.run(
-            lambda: [{"stream": e.name, "model": StreamView(e, None, 1).model()} for e in excerpts]
+            lambda: [{"stream": copy.name, "model": model_record(copy)} for copy in copies]
         )
         return page | {"models": models}
 
@@ -104,55 +103,49 @@ class Api:
         else:
             alerts = []
             for durable in (worker.durable for worker in self._host.workers):
-                alerts += [*durable.alert_log.all(), *durable.engine.state.alerts.open.values()]
+                alerts += [*durable.alert_log.all(), *durable.engine.open_alerts]
         found = await self._thread.run(
             lambda: [one for one in summaries.incidents(alerts) if status in (None, one["status"])]
         )
         return {"total": len(found), "offset": offset, "alerts": found[offset : offset + limit]}
 
     async def _stream(self, parts: tuple[str, ...], request: web.Request) -> Record:
-        durable, row = known_stream(self._host, request)
-        engine, state = durable.engine, durable.engine.state
+        durable, stream = known_stream(self._host, request)
         steps = number(request, "steps", 20, 1, 1000)
         limit = number(request, "limit", 500, 1, MOST_OBSERVATIONS)
-        excerpt, alerts = Excerpt(engine, row, limit + LEAD_IN), _alerts_of(durable, row)
-        feed, latest = int(state.streams[row]["feed"]), summaries.stream_summary(engine, row)
-        owner = owner_name(state, feed, None if state.feeds[feed].shared else row)
+        page = StreamPage(stream, limit)
+        alerts = _alerts_of(durable, stream)
+        latest = summaries.stream_summary(stream)
+        owner = find_owner(durable.engine, stream.name)
 
         def refits() -> list[Record]:
             with closing(Journal(durable.store.journal.path)) as journal:
-                return refit_records(journal.refits(owner))
+                return refit_records(journal.refits(owner.key))
 
         def read() -> Record:
             with closing(Archive(durable.store.archive.path)) as archive:
-                view = StreamView(excerpt, archive, limit)
+                page.archive = archive
                 makers: dict[str, Callable[[], Any]] = {
                     "latest": lambda: latest,
                     "alerts": lambda: summaries.incidents(alerts),
-                    "history": view.history,
-                    "states": view.states,
-                    "forecast": lambda: view.forecast(steps),
-                    "model": view.model,
+                    "history": page.history,
+                    "states": page.states,
+                    "forecast": lambda: page.forecast(steps),
+                    "model": page.model,
                     "refits": refits,
                 }
-                return {"stream": excerpt.name} | {part: makers[part]() for part in parts}
+                return {"stream": stream.name} | {part: makers[part]() for part in parts}
 
         return await self._thread.run(read)
 
-    async def _page(self, request: web.Request) -> tuple[Record, list[tuple[DurableEngine, int]]]:
+    async def _page(
+        self, request: web.Request
+    ) -> tuple[Record, list[tuple[DurableEngine, StreamView]]]:
         (offset, limit), search = _paging(request), request.query.get("search", "")
-        names, alerts, feeds = list[str](), list[tuple[str, str]](), [np.empty(0, np.int32)]
-        for state in (worker.durable.engine.state for worker in self._host.workers):
-            names += state.names
-            alerts += state.alerts.open
-            feeds.append(state.streams["feed"][: len(state.names)].copy())
-
-        def find() -> list[str]:
-            for row in np.flatnonzero(np.concatenate(feeds) == NONE).tolist():
-                names[row] = ""
-            return self._directory.find(names, search, {name for name, _ in alerts})
-
-        found = await self._thread.run(find)
+        engines = [worker.durable.engine for worker in self._host.workers]
+        names = list(chain.from_iterable(engine.names for engine in engines))
+        alerting = {alert.stream for engine in engines for alert in engine.open_alerts}
+        found = await self._thread.run(lambda: self._directory.find(names, search, alerting))
         # Looked up again, since one may have expired or moved meanwhile.
         rows = [summaries.find_stream(self._host, name) for name in found[offset : offset + limit]]
         return {"total": len(found), "offset": offset}, [row for row in rows if row]
@@ -169,7 +162,6 @@ def _paging(request: web.Request) -> tuple[int, int]:
     return number(request, "offset", 0, 0, 10**9), number(request, "limit", 50, 1, 200)
 
 
-def _alerts_of(durable: DurableEngine, row: int) -> list[Alert]:
+def _alerts_of(durable: DurableEngine, stream: StreamView) -> list[Alert]:
     """An open one may have left the log."""
-    state = durable.engine.state
-    return [*durable.alert_log.of(state.names[row]), *summaries.open_alerts(state, row)]
+    return [*durable.alert_log.of(stream.name), *stream.open_alerts]

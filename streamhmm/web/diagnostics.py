@@ -1,15 +1,15 @@
 """How well a model describes a series, for a report."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamhmm.engine.state.tables import Table
 from streamhmm.formats.records import Record
 
 INTERVALS = (0.5, 0.8, 0.9, 0.95, 0.99)
 LAGS = 20
 
 
-def diagnose(results: Table, history: Record) -> Record | None:
+def diagnose(results: NDArray[np.void], history: Record) -> Record | None:
     """`results` were each predicted from earlier rows alone; `history` is under the last model."""
     scored = results[np.isfinite(results["p_value"])]
     if not len(scored):

@@ -64,10 +64,10 @@ class _Watch:
         yield b"worker", worker_summary(self._host)
         for name, told in self._counts.items():
             if found := find_stream(self._host, name):
-                engine, row = found[0].engine, found[1]
-                if (count := int(engine.state.streams[row]["count"])) != told:
-                    self._counts[name] = count
-                    yield b"result", stream_summary(engine, row)
+                _, stream = found
+                if stream.seq != told:
+                    self._counts[name] = stream.seq
+                    yield b"result", stream_summary(stream)
         logs = [worker.durable.alert_log for worker in self._host.workers]
         alerts = [alert for log in logs for alert in log.since(self._alerts.get(log, log.count))]
         self._alerts = {log: log.count for log in logs}

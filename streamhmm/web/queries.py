@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from streamhmm.engine.stream_view import StreamView
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
 from streamhmm.web.summaries import find_stream
@@ -21,7 +22,7 @@ def number(request: web.Request, name: str, default: int, least: int, most: int)
     return int(given)
 
 
-def known_stream(host: Host, request: web.Request) -> tuple[DurableEngine, int]:
+def known_stream(host: Host, request: web.Request) -> tuple[DurableEngine, StreamView]:
     if (name := request.query.get("stream")) is None:
         raise web.HTTPBadRequest(text="name a stream, as in ?stream=ward/icu")
     if (found := find_stream(host, name)) is None:

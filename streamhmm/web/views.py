@@ -6,46 +6,47 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.engine.ingest.observations import Observations
-from streamhmm.engine.inspection import model_summary
+from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning.timeline import as_series
-from streamhmm.engine.state.history import Archive
-from streamhmm.engine.step.outlook import steps_ahead
-from streamhmm.engine.step.replay import Rehearsal
+from streamhmm.engine.stream_view import DetachedStream, StreamView
 from streamhmm.formats.records import Record, forecast_record, outlook_records, shown, timestamp
 from streamhmm.hmm.kernels.compiling import Floats
+from streamhmm.storage.archive import Archive
 from streamhmm.storage.journal import Refit
-from streamhmm.web.excerpt import Excerpt
 
+FAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 LEAD_IN = 2000  # observations replayed before the first that is shown, for beliefs to settle
 MOST_OBSERVATIONS = 20_000
 MOST_NUMBERS = 1_000_000  # in one answer, which a model of many states or symbols reaches first
 
 
-class StreamView:
-    def __init__(self, excerpt: Excerpt, archive: Archive | None, limit: int) -> None:
-        self._excerpt, self._archive, self._limit = excerpt, archive, limit
-        if model := excerpt.model:
-            width = 3 * len(model.states) + len(model.symbols) + 7 * len(excerpt.feed.features)
+class StreamPage:
+    """Made at once, on the engine's thread. Any thread may then take its time over the parts."""
+
+    def __init__(self, stream: StreamView, limit: int) -> None:
+        self.archive: Archive | None = None  # a connection for the thread that reads
+        self._stream = stream.detached(limit + LEAD_IN, FAN_LEVELS)
+        self._limit = limit
+        if model := stream.model:
+            width = 3 * len(model.states) + len(model.symbols) + 7 * len(stream.feed.features)
             self._limit = min(limit, MOST_NUMBERS // width)
 
     def history(self) -> Record:
         """A list for each field, with an entry for each observation."""
-        excerpt, model, past = self._excerpt, self._excerpt.model, self._past[-self._limit :]
-        feed, symbolic = excerpt.feed, bool(model and model.symbols)
+        stream, model, past = self._stream, self._stream.model, self._past[-self._limit :]
+        feed, symbolic = stream.feed, bool(model and model.symbols)
         value: Any = (
             dict(zip(feed.features, past.values.T.tolist(), strict=False))
             if feed.features
-            else [shown(row, feed, symbolic, excerpt.symbols) for row in past.values.tolist()]
+            else [shown(row, feed, symbolic, stream.symbols) for row in past.values.tolist()]
         )
         record = {**self._axis(), "value": value}
-        if not (model and excerpt.predictor):
+        if not model:
             return record | dict.fromkeys(("belief", "expected", "p_value"))
-        rehearsal, earlier = Rehearsal(feed, model), self._past[: -self._limit]
-        progress = rehearsal.begin(excerpt.predictor.first_state())
-        rehearsal.follow(progress, earlier[:-1])
-        before = rehearsal.follow(progress, earlier[-1:], report=True)[1]
-        rows, numbers = rehearsal.follow(progress, past, report=True)
+        replay, earlier = stream.replay(), self._past[: -self._limit]
+        replay.follow(earlier[:-1])
+        before = replay.follow(earlier[-1:], report=True)[1]
+        rows, numbers = replay.follow(past, report=True)
         # What was expected of an observation is the forecast that followed the one before it.
         first = before if len(before) else np.full((1, numbers.shape[1]), np.nan)
         expected: list[Any] = _columns(np.vstack([first, numbers])[:-1, len(model.states) :])
@@ -57,10 +58,12 @@ class StreamView:
 
     def states(self) -> Record:
         """With hindsight: each state's probability, and the most likely path."""
-        if not (predictor := self._excerpt.predictor) or not len(self._past):
+        if not (predictor := self._stream.predictor) or not len(self._past):
             return {**self._axis(), "smoothed": None, "path": None}
         regime, past = predictor.regime, self._past[-self._limit :]
-        series, places = as_series(self._excerpt.feed, [self._past], regime.emission.symbol_names)
+        series, places = as_series(
+            self._stream.feed, [self._past], regime.emission.symbol_names, predictor.unseen
+        )
         places = places[-len(past) :]
         smoothed, path = regime.smooth(series)[places], regime.decode(series)[places]
         return {
@@ -70,29 +73,33 @@ class StreamView:
         }
 
     def forecast(self, steps: int) -> list[Record]:
-        excerpt = self._excerpt
-        if not excerpt.model:
+        stream = self._stream
+        if not (stream.model and stream.forecaster):
             return []
-        return outlook_records(steps_ahead(excerpt.alone(), 0, steps), excerpt.feed, excerpt.model)
+        return outlook_records(stream.forecaster.outlook(steps), stream.feed, stream.model)
 
     def model(self) -> Record | None:
-        if not (predictor := self._excerpt.predictor):
-            return None
-        feed, interval = self._excerpt.feed, self._excerpt.feed.settings.interval
-        return model_summary(predictor) | {
-            "given": feed.model is not None,
-            "shared": feed.shared,
-            "pinned": feed.settings.refit is None,
-            "step_seconds": interval.total_seconds() if interval else None,
-        }
+        return model_record(self._stream)
 
     @cached_property
-    def _past(self) -> Observations:
-        return self._excerpt.past(self._archive)
+    def _past(self) -> Past:
+        return self._stream.history(self.archive)
 
     def _axis(self) -> Record:
         past = self._past[-self._limit :]
-        return {"seq": past.key.tolist(), "ts": [timestamp(ts) for ts in past.ts.tolist()]}
+        return {"seq": past.seq.tolist(), "ts": [timestamp(ts) for ts in past.ts.tolist()]}
+
+
+def model_record(stream: DetachedStream) -> Record | None:
+    if not stream.predictor:
+        return None
+    feed, interval = stream.feed, stream.feed.settings.interval
+    return stream.predictor.summary() | {
+        "given": feed.model is not None,
+        "shared": feed.shared,
+        "pinned": feed.settings.refit is None,
+        "step_seconds": interval.total_seconds() if interval else None,
+    }
 
 
 def refit_records(refits: Sequence[Refit]) -> list[Record]:
@@ -103,15 +110,13 @@ def refit_records(refits: Sequence[Refit]) -> list[Record]:
     ]
 
 
-def recent_values(excerpt: Excerpt, archive: Archive) -> list[Any]:
+def recent_values(stream: DetachedStream, archive: Archive) -> list[Any]:
     """Of a vector, its first feature's."""
     values = [
-        shown(row, excerpt.feed, bool(excerpt.model and excerpt.model.symbols), excerpt.symbols)
-        for row in excerpt.past(archive).values.tolist()
+        shown(row, stream.feed, bool(stream.model and stream.model.symbols), stream.symbols)
+        for row in stream.history(archive).values.tolist()
     ]
-    return (
-        [value[excerpt.feed.features[0]] for value in values] if excerpt.feed.features else values
-    )
+    return [value[stream.feed.features[0]] for value in values] if stream.feed.features else values
 
 
 def _columns(table: Floats) -> list[list[float]]:

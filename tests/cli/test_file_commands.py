@@ -186,6 +186,7 @@ def test_backtest_of_white_noise_has_the_skill_that_theory_gives():
         assert row["skill"] == approx(1 - 0.5**0.5, abs=0.03)
 
 
+@pytest.mark.slow
 def test_flu_admissions_are_forecast_better_than_naively(data_dir):
     flags = "--value", "value", "--steps", 1
     (row,) = streamhmm("backtest", data_dir / "flu_admissions_us.csv", *flags).records

@@ -5,7 +5,7 @@ import pytest
 
 from streamhmm.engine.alerts.timers import anything_due
 from streamhmm.engine.entries import Resumed, Ticked
-from streamhmm.engine.state.state import State
+from streamhmm.engine.state.durable import restore, snapshot
 from tests.engines import ARRIVAL, Bench, stamped
 from tests.models import EVERY_KIND, gaussian, three_states
 
@@ -128,8 +128,7 @@ def test_sensitivity_moves_the_line():
 
 def test_an_incident_outlives_a_restart():
     bench = watched([10, 99], model=MODEL)
-    restored = State.restored(*bench.engine.state.snapshot())
-    vars(bench.engine.state).update(vars(restored))
+    vars(bench.engine.tables).update(vars(restore(*snapshot(bench.engine.tables)())))
     bench.send([99, *[10] * 10])
     assert events(bench) == [("outlier", "firing", 2), ("outlier", "resolved", 13)]
 
@@ -144,7 +143,7 @@ def paced(gaps, **feed):
 
 
 def tick(bench, now):
-    due = anything_due(bench.engine.state, now)
+    due = anything_due(bench.engine.tables, now)
     alerts = bench.engine.apply(Ticked(), now).alerts
     assert due == bool(alerts)
     return [(alert.kind, alert.status) for alert in alerts]

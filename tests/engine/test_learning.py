@@ -1,11 +1,14 @@
 """Streams that are given no model, and refits of those that are."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from pytest import approx
 
 from streamhmm import HMM
-from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.ingest.observations import Past
+from streamhmm.engine.learning.holdout import Holdout
 from streamhmm.engine.learning.refit import refit
 from streamhmm.engine.predictor import Predictor
 from tests.engines import Bench, run, stamped
@@ -151,7 +154,7 @@ def test_refits_start_quick_and_slow_down():
     bench, dues = Bench(), []
     for value in rng().normal(size=600):
         bench.send([value])
-        dues.append(int(bench.engine.state.streams["due"][0]))
+        dues.append(int(bench.engine.tables.streams["due"][0]))
     gaps = np.diff(sorted(set(dues)))
     assert gaps[0] == 10 and gaps[-1] > 100
 
@@ -182,7 +185,7 @@ def test_the_belief_after_a_swap_comes_from_filtering_history():
 def test_a_candidate_that_predicts_recent_data_worse_is_rejected():
     current = gaussian([0, 10], [1, 1], STICKY)
     x = np.r_[gaussian([3, 14], [1, 1], STICKY).sample(750, 0)[0], current.sample(250, 1)[0]]
-    past = Observations(np.arange(1000), np.arange(1000), np.zeros(1000, np.uint8), x[:, None])
+    past = Past(np.arange(1000), np.arange(1000), np.zeros(1000, np.uint8), x[:, None])
     verdict = refit(Bench({"model": current}).feeds[0], [past], 1.0, Predictor(current), {})
     assert verdict.predictor is None
     assert "250 unseen observations" in verdict.note
@@ -191,7 +194,7 @@ def test_a_candidate_that_predicts_recent_data_worse_is_rejected():
 def test_a_stream_keeps_score_of_its_forecasts():
     bench = Bench({"model": (model := gaussian([0], [1], [[1]]))})
     bench.send(model.sample(3000, seed=0)[0])
-    stream = bench.engine.state.streams[0]
+    stream = bench.engine.tables.streams[0]
     assert stream["coverage"] == approx(0.9, abs=0.02)
     assert stream["error"] / stream["naive_error"] == approx(0.5**0.5, abs=0.03)
 
@@ -222,3 +225,68 @@ def test_no_run_of_wild_readings_and_times_breaks_a_learning_stream(seed):
     assert {a["id"] for a in bench.alerts if a["status"] == "resolved"} <= {
         a["id"] for a in bench.alerts if a["status"] == "firing"
     }
+
+
+@pytest.mark.parametrize("inputs", [[], ["holiday", "temp"]])
+def test_a_limit_in_the_payload_changes_nothing_that_is_learned(inputs):
+    beds = rng().poisson(30, 200).tolist()
+    days = [
+        {
+            "ts": 1_700_006_400 + 86_400 * t,
+            "occupied": x,
+            "holiday": t % 9 == 0,
+            "temp": t % 5,
+            "cap": 35,
+        }
+        for t, x in enumerate(beds)
+    ]
+    plain = run(days, value="occupied", inputs=inputs)
+    limited = run(days, value="occupied", inputs=inputs, forecast={"above": "cap"})
+    assert 0 < limited[-1]["forecast"]["p_above"] < 0.5
+    assert [r["model"] for r in limited] == [r["model"] for r in plain]
+
+
+@pytest.mark.parametrize("absent", ["x", "y"])
+def test_a_vector_learns_without_a_feature_and_takes_it_up_when_it_comes(absent):
+    levels = {"x": 5, "y": 50, "z": 500}
+    rows = [dict(zip(levels, row, strict=True)) for row in rng().normal([5, 50, 500], 1, (300, 3))]
+    rule = {"name": "up", "above": 490, "feature": "z"}
+    bench = Bench({"value": list(levels), "forecast": {"steps": 2}, "alerts": {"rules": [rule]}})
+    last = bench.send([row | {absent: None} for row in rows[:200]])[-1]
+    assert last["status"] == "ok"
+    for forecast in (last["forecast"], last["forecast"]["ahead"][1]):
+        assert forecast["mean"] == approx(levels | {absent: None}, abs=1.5)
+    assert bench.send(rows[200:])[25]["forecast"]["mean"] == approx(levels, abs=1.5)
+    assert [alert["kind"] for alert in bench.alerts] == ["up"]
+
+
+@pytest.mark.parametrize("stray", [-1, 2.5, 1e20])
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_a_count_family_learns_despite_a_reading_that_is_no_count(family, stray):
+    counts = rng().poisson(4, 60).tolist()
+    records = run([*counts[:5], stray, *counts[5:]], learn={"family": family})
+    assert records[-1]["status"] == "ok"
+    assert records[-1]["forecast"]["mean"] == approx(4, abs=1.5)
+
+
+def test_common_symbols_displace_those_seen_once():
+    records = run([f"word {n}" for n in range(260)] + ["idle", "run"] * 30)
+    assert {record["status"] for record in records[-30:]} == {"ok"}
+    assert records[-1]["forecast"]["probabilities"]["idle"] > 0.01
+
+
+@pytest.mark.parametrize("length", [100, 3000])
+def test_the_forecasting_model_is_chosen_on_readings_that_neither_was_fitted_to(length):
+    """Readings far from all the earlier ones: any model that was fitted to them shows it."""
+    x = rng().normal(size=length) + 50 * (np.arange(length) >= 0.75 * length)
+    past = Past(np.arange(length), np.arange(length), np.zeros(length, np.uint8), x[:, None])
+    judged, loss = [], Holdout.loss
+
+    def spy(holdout, model):
+        judged.append(model.emission)
+        return loss(holdout, model)
+
+    with patch.object(Holdout, "loss", spy):
+        predictor = refit(Bench().feeds[0], [past], 1.0, None, {}).predictor
+    assert predictor.dynamics_leads and predictor.regime.emission.means.max() > 10
+    assert [e.means.max() < 5 for e in judged if e.family == "gaussian"] == [True]

@@ -63,7 +63,7 @@ def test_zigbee2mqtt():
     ]
     assert records[0]["ts"] == "2025-03-04T10:15:02.118000Z"
     assert {code for code, _ in bench.problems} == {"no_field"}
-    assert len(bench.engine.state.rows) == 2
+    assert len(bench.engine.tables.rows) == 2
 
 
 def test_tasmota():

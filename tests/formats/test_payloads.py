@@ -83,7 +83,7 @@ def test_an_unusable_payload_is_explained_and_makes_no_stream(payload, code, rea
     assert bench.send([payload]) == []
     assert bench.problems[0][0] == code
     assert reason in bench.problems[0][1]
-    assert not bench.engine.state.rows
+    assert not bench.engine.tables.rows
 
 
 def test_one_bad_record_costs_only_itself():

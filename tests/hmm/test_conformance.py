@@ -114,7 +114,7 @@ def simulated_futures(model, x, steps):
     live = model.online()
     for item in x:
         live.step(item)
-    values = simulate(model.packed, live._state, 20_000, steps, np.random.default_rng(5))[0]
+    values = simulate(model.packed, live._memory, 20_000, steps, np.random.default_rng(5))[0]
     return values if values.shape[2] > 1 else values[:, :, 0]
 
 

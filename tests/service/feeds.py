@@ -42,4 +42,4 @@ def history(data_dir, stream):
     """The values that a data directory holds of a stream."""
     with Store(data_dir) as store:
         engine = DurableEngine(store, OutputSettings()).engine
-        return engine.past(engine.state.rows[stream]).values[:, 0].tolist()
+        return engine.stream(stream).history().values[:, 0].tolist()

@@ -9,8 +9,6 @@ import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
 
-import numpy as np
-
 from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
@@ -33,12 +31,12 @@ DIE_BEFORE_ACKNOWLEDGING = """
 import os
 from streamhmm.transport.mqtt import MqttLink
 
-def send(self, messages, acknowledge=(), send=MqttLink.send):
-    if any(delivery.packet_id == {} for delivery in acknowledge):
+def acknowledge(self, received, acknowledge=MqttLink.acknowledge):
+    if any(delivery.packet_id == {} for delivery in received.deliveries):
         os.kill(os.getpid(), 9)
-    send(self, messages, acknowledge)
+    acknowledge(self, received)
 
-MqttLink.send = send
+MqttLink.acknowledge = acknowledge
 import streamhmm.__main__
 """
 
@@ -178,7 +176,7 @@ class Trial:
             rows = database.execute("SELECT * FROM whole ORDER BY position").fetchall()
         with Store(self._origin) as store:
             durable = DurableEngine(store, OutputSettings(qos=1))
-            for _, record in store.journal.records(rows, durable.position):
+            for _, record in store.journal.commits(rows, durable.position):
                 durable.apply(record)
         with Store(self._worker.data_dir) as store:
             assert current(DurableEngine(store, OutputSettings())) == current(durable)
@@ -197,7 +195,7 @@ class Trial:
 
 
 def current(durable):
-    results = durable.engine.current(np.array(list(durable.engine.state.rows.values())))
+    results = durable.engine.latest(durable.engine.heard_among())
     return records(durable.outbox.result_messages(results))
 
 

@@ -41,12 +41,13 @@ def test_a_refit_that_crashes_costs_only_that_refit(mosquitto, new_worker):
 
 def test_a_refit_that_hangs_is_ended(mosquitto, new_worker):
     worker = new_worker(mosquitto, TANKS, refit_timeout="2s").start()
-    fill(mosquitto, "tank/first")
-    worker.wait_for_metric("refits_total")
-    children = worker.children  # none if the machine is so busy that the first timed out
-    for child in children:
-        child.suspend()
+    filled = 0
+    while not worker.metric("refits_total", outcome="accepted"):  # a busy machine may time it out
+        fill(mosquitto, f"tank/{(filled := filled + 1)}")
+        worker.wait_for_metric("refits_total", filled)
+    [child] = worker.children
+    child.suspend()
     fill(mosquitto, "tank/unlucky")
-    worker.wait_for_log("failed (it took more than 2 s (refit_timeout))")
-    assert all(map(has_ended, children))
-    assert worker.ready and worker.metric("observations_total") == 80
+    worker.wait_for_log("Refit of tank/unlucky failed (it took more than 2 s (refit_timeout))")
+    assert has_ended(child)
+    assert worker.ready and worker.metric("observations_total") == 40 * (filled + 1)

@@ -15,14 +15,15 @@ from tests.storage.stores import checkpoint, recover
 
 
 def enter(durable, entry):
-    durable.commit(record := Commit(0, entry))
-    durable.apply(record)
+    durable.enter(Commit(0, entry))
 
 
 def observed(row, values):
     size = len(values)
     times, flags = np.zeros(size, np.int64), np.zeros(size, np.uint8)
-    return Observed(Observations(np.full(size, row), times, flags, np.c_[values] * 1.0).to_bytes())
+    return Observed(
+        Observations(np.full(size, row), times, flags, np.c_[values] * 1.0).to_bytes(), 1
+    )
 
 
 def test_the_files_stop_growing(directory):
@@ -30,7 +31,7 @@ def test_the_files_stop_growing(directory):
     for _ in range(12):
         with Store(directory, own=True) as store:
             durable = DurableEngine(store, OutputSettings())
-            enter(durable, observed(durable.engine.state.rows["ward/a"], [4] * 2000))
+            enter(durable, observed(durable.engine.tables.rows["ward/a"], [4] * 2000))
             checkpoint(store, keep=5000)
         sizes.append(sum(file.stat().st_size for file in directory.iterdir()))
     assert sizes[-1] < 1.1 * sizes[5]
@@ -40,7 +41,7 @@ def test_the_files_stop_growing(directory):
 def test_writes_that_landed_though_they_reported_failure_can_be_repeated(directory):
     with Store(directory, own=True) as store:
         durable = DurableEngine(store, OutputSettings())
-        entry = observed(durable.engine.state.rows["ward/a"], [7])
+        entry = observed(durable.engine.tables.rows["ward/a"], [7])
         store.journal.append(durable.position + 1, Commit(0, entry))
         enter(durable, entry)
         durable.begin_checkpoint(100)()
@@ -52,7 +53,7 @@ def test_expiry_drops_a_streams_history_and_models(directory):
     with Store(directory, own=True) as store:
         durable = DurableEngine(store, OutputSettings())
         assert store.journal.refits("tank")
-        enter(durable, Expired([durable.engine.state.rows[name] for name in ("tank", "ward/a")]))
+        enter(durable, Expired([durable.engine.tables.rows[name] for name in ("tank", "ward/a")]))
         checkpoint(store)
         assert store.journal.refits("tank") == [] != store.journal.refits("ward/+")
         streams = store.archive.connection.execute("SELECT DISTINCT stream FROM history")

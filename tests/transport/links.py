@@ -23,7 +23,7 @@ def link_to(url, client_id=None, will=None, **settings):
 async def receive(link, count):
     deliveries = []
     while len(deliveries) < count:
-        deliveries += await link.receive(1)
+        deliveries += (await link.receive(1)).deliveries
     return deliveries
 
 

@@ -11,7 +11,7 @@ import pytest
 from streamhmm.base.topics import disjoint
 from streamhmm.demo.broker import embedded_broker
 from streamhmm.transport import inbox, mqtt, spool
-from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Message
+from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Message, Received
 from tests.brokers import Embedded, Listener, Mosquitto, free_port, publish
 from tests.transport.links import in_event_loop, link_to, numbers, payloads, receive
 
@@ -34,7 +34,7 @@ async def test_only_acknowledged_deliveries_leave_the_session(mosquitto):
         await flood(mosquitto.url, 3, qos=1)
         first = await receive(link, 3)
         assert not any(delivery.duplicate for delivery in first)
-        link.send([], acknowledge=first[:1])
+        link.acknowledge(Received(first[:1]))
     async with link_to(mosquitto.url, "worker") as link:
         assert link.session_present
         again = await receive(link, 2)
@@ -62,7 +62,7 @@ async def test_retained_deliveries_are_marked_and_unsubscribing_ends_them(broker
         await link.unsubscribe_from(["old"])
         publish(broker.url, [("old", b"unwanted"), ("new", b"")])
         assert [(d.topic, d.retained) for d in await receive(link, 1)] == [("new", False)]
-        assert await link.receive(0.01) == []
+        assert not await link.receive(0.01)
 
 
 @in_event_loop
@@ -127,7 +127,7 @@ async def test_a_backlog_stays_with_the_broker_and_comes_in_bounded_batches(mosq
         while len(received) < 30_000:
             other_task = asyncio.create_task(asyncio.sleep(0))
             other_task.cancel()
-            batch = await link.receive(1)
+            batch = (await link.receive(1)).deliveries
             assert other_task.done()
             assert len(batch) <= inbox.BATCH_MESSAGES
             received += batch
@@ -190,7 +190,7 @@ async def test_too_much_at_qos_1_ends_the_connection_and_loses_nothing(mosquitto
         link.send([Message("out", b"", qos=1)])
         with pytest.raises(BrokerError, match="there is room for"):
             await link.drain()
-        assert payloads(await link.receive(1)) == numbers(10)
+        assert payloads((await link.receive(1)).deliveries) == numbers(10)
     monkeypatch.undo()
     async with link_to(mosquitto.url, "worker") as link:
         assert payloads(await receive(link, 100)) == numbers(100)
@@ -206,7 +206,7 @@ async def test_keep_up_bounds_the_acknowledgements_that_a_crash_could_lose():
             await flood(broker.url, count, qos=1)
             deliveries = await receive(link, count)
             broker.pause()
-            link.send([], deliveries)
+            link.acknowledge(Received(deliveries))
             waiting = asyncio.create_task(link.keep_up())
             await asyncio.sleep(0.05)
             assert not waiting.done()
@@ -223,9 +223,10 @@ async def test_what_was_read_before_a_loss_is_still_received(mosquitto):
         mosquitto.kill()
         with pytest.raises(BrokerError):
             await link.subscribe_to(["more"])
-        deliveries = await link.receive(1)
+        deliveries = (await link.receive(1)).deliveries
         assert payloads(deliveries) == numbers(5)
-        link.send([Message("out", b"")], deliveries)
+        link.acknowledge(Received(deliveries))
+        link.send([Message("out", b"")])
         for call in (lambda: link.receive(1), link.keep_up, link.drain):
             with pytest.raises(BrokerError):
                 await call()
@@ -327,7 +328,7 @@ async def test_the_embedded_broker_keeps_a_session_and_stays_quiet():
         async with link_to(broker.url, "worker") as link:
             assert link.session_present
             deliveries = await receive(link, 200)
-            link.send([], deliveries)
+            link.acknowledge(Received(deliveries))
         assert payloads(deliveries) == numbers(200)
         broker.stop()
         assert (broker.process.returncode, broker.log) == (0, "")

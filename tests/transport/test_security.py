@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from streamhmm.transport.protocol import BrokerRefusal, Message
+from streamhmm.transport.protocol import BrokerRefusal, Message, Received
 from tests.brokers import Mosquitto, free_port, tls_lines
 from tests.transport.links import in_event_loop, link_to, numbers, payloads, receive
 
@@ -22,7 +22,7 @@ async def round_trip(url, **settings):
         received = []
         while len(received) < len(sent):
             batch = await receive(link, 1)
-            link.send([], acknowledge=batch)
+            link.acknowledge(Received(batch))
             received += batch
         await link.drain()
     assert payloads(received) == sent

@@ -10,7 +10,6 @@ from streamhmm.cli.output import Output, progress_bar
 from streamhmm.engine.learning.schedule import FIRST_FIT
 from streamhmm.engine.offline import CHUNK, run_through
 from streamhmm.engine.results import Results
-from streamhmm.engine.step import outlook
 from streamhmm.formats.frames import nested_frame, result_frame, time_column, value_column
 from streamhmm.formats.records import Record, outlook_records, result_records
 from streamhmm.hmm.inference.forward import forward
@@ -37,8 +36,8 @@ def filtered(loaded: Loaded, output: Output) -> None:
         records = zip(rows.tolist(), result_records(results), strict=True)
         return [{"row": row, **record} for row, record in records]
 
-    feed = loaded.engine.state.feed_rows[0]
-    alike = feed["given"] and not (feed["refits"] or feed["looks_ahead"])  # in shape
+    feed = loaded.feed
+    alike = feed.model and not (feed.settings.refit or feed.looks_ahead)  # in shape
     if output.is_json and not alike:
         output.records(numbered(*piece) for piece in run(loaded, chunk=RECORDS_IN_CACHE))
     else:
@@ -64,11 +63,11 @@ def scored(loaded: Loaded) -> pl.DataFrame:
     model, series, places = _sequences(loaded)
     steps = np.empty(len(series))
     forward(model.packed, model.emission.prepare(series), series.links, steps=steps)
-    streams, steps = loaded.batch.key, steps[places]
+    streams, steps = loaded.batch.stream, steps[places]
     totals = np.bincount(streams, steps)
     return pl.DataFrame(
         {
-            "stream": loaded.engine.state.names,
+            "stream": loaded.engine.names,
             "observations": np.bincount(streams),
             "impossible": np.bincount(streams, steps == -np.inf).astype(np.int64),
             "log_likelihood": np.where(np.isfinite(totals), totals, np.nan),
@@ -80,12 +79,13 @@ def scored(loaded: Loaded) -> pl.DataFrame:
 def forecasts(loaded: Loaded, steps: int) -> list[Record]:
     for _ in run(loaded, report=False):
         pass
-    state, records = loaded.engine.state, []
-    for row, name in enumerate(state.names):
-        if (model := state.models.get(int(state.streams["model"][row]))) is None:
+    records = []
+    for name in loaded.engine.streams:
+        stream = loaded.engine.stream(name)
+        if not (stream.model and (forecaster := stream.forecaster())):
             note(f"{name} has no forecast: learning needs {FIRST_FIT} readings, or give --model")
             continue
-        own = outlook_records(outlook.steps_ahead(state, row, steps), loaded.feed, model)
+        own = outlook_records(forecaster.outlook(steps), loaded.feed, stream.model)
         records += [{"stream": name, **record} for record in own]
     if not records:
         raise ValueError("no stream has enough readings for a forecast")
@@ -99,13 +99,13 @@ def _sequences(loaded: Loaded) -> tuple[HMM, Series, Ints]:
 
 
 def _with_states(loaded: Loaded, model: HMM, states: Ints) -> pl.DataFrame:
-    batch, state = loaded.batch, loaded.engine.state
+    batch, engine = loaded.batch, loaded.engine
     value = value_column(
-        batch.values, loaded.feed, bool(model.emission.symbol_names), state.symbols
+        batch.values, loaded.feed, bool(model.emission.symbol_names), engine.symbols
     )
     columns = {
         "row": loaded.row,
-        "stream": pl.Series(state.names).gather(batch.key),
+        "stream": pl.Series(engine.names).gather(batch.stream),
         "ts": time_column(batch.ts),
         "value": value,
         "state": pl.Series(model.states).gather(states),

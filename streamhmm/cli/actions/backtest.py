@@ -8,8 +8,6 @@ from streamhmm.cli.output import progress_bar
 from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
 from streamhmm.engine.learning.pinball import LEVELS, pinball
 from streamhmm.engine.offline import run_through
-from streamhmm.engine.state.tables import NONE
-from streamhmm.engine.step import outlook
 from streamhmm.hmm.kernels.compiling import Floats, Ints
 
 NAIVE_CHANGES = 200
@@ -21,7 +19,7 @@ def backtest(loaded: Loaded, steps: int, history: float, per_stream: bool) -> pl
     if loaded.feed.symbolic or (loaded.batch.values[:, 0] >= SYMBOL_FLOOR).any():
         raise ValueError("backtest scores numbers; for symbols, compare models with `score`")
     series, places = loaded.series(())
-    features, streams = loaded.feed.features or ("",), loaded.batch.key
+    features, streams = loaded.feed.features or ("",), loaded.batch.stream
     firsts = np.flatnonzero(series.starts)
     ends = np.r_[firsts[1:], len(series)]
     scored_from = firsts + (history * (ends - firsts)).astype(np.int64)
@@ -42,7 +40,7 @@ def backtest(loaded: Loaded, steps: int, history: float, per_stream: bool) -> pl
             actual = series.values[places[rows] + horizon, d]
             naive = _naive(values[:, d], sequence, horizon)[places[rows]]
             columns = {
-                "stream": pl.Series(loaded.engine.state.names).gather(streams[rows])
+                "stream": pl.Series(loaded.engine.names).gather(streams[rows])
                 + (feature and f"/{feature}"),
                 "horizon": horizon,
                 "coverage": (ours[:, d, 0] <= actual) & (actual <= ours[:, d, -1]),
@@ -55,7 +53,7 @@ def backtest(loaded: Loaded, steps: int, history: float, per_stream: bool) -> pl
 
 def _forecasts(loaded: Loaded, origins: Ints, steps: int) -> tuple[Floats, Floats]:
     """Quantiles by feature: one step ahead of every row, and at every horizon from the origins."""
-    engine, batch, state = loaded.engine, loaded.batch, loaded.engine.state
+    engine, batch = loaded.engine, loaded.batch
     shape = (loaded.feed.dimensions, 1 + len(LEVELS))
     size, done = shape[0] * shape[1], 0
     next_step = np.full((len(batch), size), np.nan)
@@ -64,17 +62,12 @@ def _forecasts(loaded: Loaded, origins: Ints, steps: int) -> tuple[Floats, Float
         task = bar.add_task("Backtesting", total=len(batch))
         for n, end in enumerate([*(origins + 1).tolist(), len(batch)]):
             for results in run_through(engine, batch[done:end]):
-                models = results.rows["model"]
-                for place in set(models.tolist()) - {NONE}:
-                    own, first = (
-                        np.flatnonzero(models == place),
-                        2 * len(state.models[place].states),
-                    )
-                    next_step[done + own] = results.numbers[own, first : first + size]
+                next_step[done : done + len(results)] = results.forecasts(size)
                 done += len(results)
                 bar.update(task, completed=done)
-            if n < len(origins) and state.streams["model"][row := batch.key[end - 1]] != NONE:
-                further[n] = outlook.forecast(state, row, steps).summary(LEVELS)
+            stream = engine.stream(engine.names[batch.stream[end - 1]])
+            if n < len(origins) and (forecaster := stream.forecaster()):
+                further[n] = forecaster.summary(steps)
     return next_step.reshape(-1, *shape)[..., 1:], further.reshape(-1, steps, *shape)[..., 1:]
 
 

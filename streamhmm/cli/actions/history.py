@@ -45,14 +45,17 @@ def import_history(file: Path, options: FileOptions, template: str, data_dir: Pa
         readings.source, readings.ts, np.zeros(len(order), np.uint8), readings.values
     )[order]
     # Cut between streams, since each one's newest rows decide which of the rest are kept.
-    firsts = np.searchsorted(rows.key, np.unique(rows.key[::ROWS_PER_REQUEST])).tolist()
+    firsts = np.searchsorted(rows.stream, np.unique(rows.stream[::ROWS_PER_REQUEST])).tolist()
     identity, added = (feed.settings.topic, feed.settings.name, feed.columns), 0
     with asking(config) as ask, progress_bar() as bar:
         for span in bar.track(
             list(map(slice, firsts, [*firsts[1:], None])), description="Importing"
         ):
             part = rows[span]
-            names, part.key = readings.names[part.key[0] : part.key[-1] + 1], part.key - part.key[0]
+            names, part.stream = (
+                readings.names[part.stream[0] : part.stream[-1] + 1],
+                part.stream - part.stream[0],
+            )
             added += int(ask(Import(identity, list(names), part.to_bytes(), readings.symbols)))
     left = f"; {len(rows) - added:,} were held already, or are older than storage.history keeps"
     streams = f"{len(readings.names):,} streams"

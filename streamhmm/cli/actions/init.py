@@ -40,8 +40,9 @@ async def _listen(config: Config, topic: str, duration: float) -> list[Delivery]
         await link.subscribe_to([topic])
         end = loop.time() + duration
         while loop.time() < end and len(heard) < MOST_MESSAGES:
-            deliveries = await link.receive(end - loop.time())
-            link.send((), acknowledge=deliveries)
+            received = await link.receive(end - loop.time())
+            link.acknowledge(received)
+            deliveries = received.deliveries
             for delivery in deliveries:
                 if counts[delivery.topic] < PER_TOPIC and not config.output.owns(delivery.topic):
                     counts[delivery.topic] += 1

@@ -23,7 +23,7 @@ def fit_files(
 ) -> HMM:
     parts = [load(file, options, start, labels, learn={"family": family}) for file in files]
     feed = parts[0].feed
-    symbolic = any(part.feed.symbolic or part.engine.state.symbols for part in parts)
+    symbolic = any(part.feed.symbolic or part.engine.symbols for part in parts)
     for file, part in zip(files, parts, strict=True):
         if part.feed.columns != feed.columns:
             raise ValueError(f"{file} does not have the columns of {files[0]}")
@@ -64,6 +64,6 @@ def _steps(part: Loaded, symbolic: bool) -> tuple[Any, ...]:
     labels[places] = part.labels
     if symbolic:
         words[places] = value_column(
-            part.batch.values, part.feed, True, part.engine.state.symbols
+            part.batch.values, part.feed, True, part.engine.symbols
         ).to_list()
     return words if symbolic else series.values, series.starts, series.seconds, labels

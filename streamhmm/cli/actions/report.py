@@ -3,16 +3,15 @@
 from collections import defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.cli.actions.analysis import run
 from streamhmm.cli.loading import Loaded, note
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.state.tables import Table
 from streamhmm.formats.records import Record, timestamp
 from streamhmm.web.diagnostics import diagnose
-from streamhmm.web.excerpt import Excerpt
 from streamhmm.web.summaries import incidents, stream_summary
-from streamhmm.web.views import LEAD_IN, MOST_OBSERVATIONS, StreamView
+from streamhmm.web.views import MOST_OBSERVATIONS, StreamPage
 
 MOST_STREAMS = 100
 MOST_IN_ALL = 100_000  # observations, so that the file opens quickly
@@ -31,19 +30,19 @@ def stream_pages(loaded: Loaded, steps: int) -> list[Record]:
                 _note_version(versions[int(row["stream"])], model.version, row, loaded)
     if not pieces:
         raise ValueError("there are no rows to report on")
-    names, rows = engine.state.names[:MOST_STREAMS], np.concatenate(pieces)
+    names, rows = engine.names[:MOST_STREAMS], np.concatenate(pieces)
     limit = min(MOST_OBSERVATIONS, MOST_IN_ALL // len(names))
-    if len(names) < len(engine.state.names):
-        note(f"the report shows the first {len(names)} of {len(engine.state.names)} streams")
-    if engine.state.streams["count"].max() > limit:
+    if len(names) < len(engine.names):
+        note(f"the report shows the first {len(names)} of {len(engine.names)} streams")
+    if np.bincount(loaded.batch.stream).max() > limit:
         note(f"the charts show each stream's last {limit} rows")
 
-    def page(row: int, name: str, results: Table) -> Record:
-        view = StreamView(Excerpt(engine, row, limit + LEAD_IN), None, limit)
+    def page(row: int, name: str, results: NDArray[np.void]) -> Record:
+        view = StreamPage(engine.stream(name), limit)
         history = view.history()
         return {
             "stream": name,
-            "latest": stream_summary(engine, row),
+            "latest": stream_summary(engine.stream(name)),
             "alerts": incidents(alerts[name]),
             "history": history,
             "states": view.states(),

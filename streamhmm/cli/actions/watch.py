@@ -16,8 +16,9 @@ async def show_live(
         [f"{prefix}/state/{streams}", f"{prefix}/alert/{streams}", f"{prefix}/rejected"]
     )
     while count != 0:
-        deliveries = await link.receive(1)
-        link.send((), acknowledge=deliveries)
+        received = await link.receive(1)
+        link.acknowledge(received)
+        deliveries = received.deliveries
         for delivery in [d for d in deliveries if d.payload][:count]:
             text = delivery.payload.decode(errors="replace")
             print(text if as_json else printable(_describe(text)))

@@ -33,7 +33,7 @@ def filter(
 
     Example: streamhmm filter beds.csv --value occupied --time date --stream ward
     """
-    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.actions import analysis
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
@@ -41,7 +41,7 @@ def filter(
         Output(output),
         {"quantiles": quantiles and quantiles.split(","), "steps": steps},
     )
-    queries.filtered(load(file, options, model, forecast=forecast), out)
+    analysis.filtered(load(file, options, model, forecast=forecast), out)
 
 
 @app.command()
@@ -82,11 +82,11 @@ def smooth(file: File, options: FileOptions, model: Model, output: Out = None) -
 
     Example: streamhmm smooth beds.csv --model icu.yaml -o smoothed.csv
     """
-    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.actions import analysis
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
-    Output(output).frames([queries.smoothed(load(file, options, model))])
+    Output(output).frames([analysis.smoothed(load(file, options, model))])
 
 
 @app.command()
@@ -96,11 +96,11 @@ def decode(file: File, options: FileOptions, model: Model, output: Out = None) -
 
     Example: streamhmm decode power.csv --model machine.yaml
     """
-    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.actions import analysis
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
-    Output(output).frames([queries.decoded(load(file, options, model))])
+    Output(output).frames([analysis.decoded(load(file, options, model))])
 
 
 @app.command()
@@ -110,11 +110,11 @@ def score(file: File, options: FileOptions, model: Model, output: Out = None) ->
 
     Example: streamhmm score beds.csv --model icu.yaml --stream ward
     """
-    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.actions import analysis
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
-    Output(output).frames([queries.scored(load(file, options, model))])
+    Output(output).frames([analysis.scored(load(file, options, model))])
 
 
 @app.command()
@@ -135,10 +135,10 @@ def forecast(
 
     Example: streamhmm forecast beds.csv --steps 7 --above 40
     """
-    from streamhmm.cli.actions import analysis as queries
+    from streamhmm.cli.actions import analysis
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
     out = Output(output)
     wanted = {"quantiles": quantiles and quantiles.split(","), "above": above, "below": below}
-    out.records([queries.forecasts(load(file, options, model, forecast=wanted), steps)])
+    out.records([analysis.forecasts(load(file, options, model, forecast=wanted), steps)])

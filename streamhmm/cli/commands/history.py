@@ -43,9 +43,10 @@ def export(
 
     Example: streamhmm export --config icu.yaml --stream 'icu/+' -o beds.parquet
     """
-    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.actions.export import observation_frames
     from streamhmm.cli.output import Output
+    from streamhmm.cli.stores import opened
 
     out = Output(output)
-    with stored.opened(config, data_dir) as durable:
-        out.frames(stored.observation_frames(durable, stream))
+    with opened(config, data_dir) as durable:
+        out.frames(observation_frames(durable.engine, stream))

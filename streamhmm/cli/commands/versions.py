@@ -31,11 +31,12 @@ def list_versions(
 
     Example: streamhmm models list hospital/north/icu
     """
-    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.actions import versions
     from streamhmm.cli.output import Output
+    from streamhmm.cli.stores import opened
 
-    with stored.opened(config, data_dir) as durable:
-        Output(output).records([stored.refit_records(durable, name)])
+    with opened(config, data_dir) as durable:
+        Output(output).records([versions.refit_records(durable, name)])
 
 
 @app.command()
@@ -46,10 +47,11 @@ def show(
 
     Example: streamhmm models show hospital/north/icu
     """
-    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.actions import versions
+    from streamhmm.cli.stores import opened
 
-    with stored.opened(config, data_dir) as durable:
-        stored.show(durable, name, version)
+    with opened(config, data_dir) as durable:
+        versions.show(durable, name, version)
 
 
 @app.command()
@@ -69,11 +71,12 @@ def export(
 
     Example: streamhmm models export hospital/north/icu -o icu.yaml
     """
-    from streamhmm.cli.actions import versions as stored
+    from streamhmm.cli.actions import versions
     from streamhmm.cli.output import write_model
+    from streamhmm.cli.stores import opened
 
-    with stored.opened(config, data_dir) as durable:
-        predictor = stored.version_of(durable, name, version)
+    with opened(config, data_dir) as durable:
+        predictor = versions.version_of(durable, name, version)
     if (model := predictor.dynamics if dynamics else predictor.regime) is None:
         raise ValueError(f"{name} has no dynamics model")
     write_model(model, output)

@@ -10,7 +10,7 @@ from streamhmm.cluster.jetstream.leases import Tenure
 from streamhmm.cluster.jetstream.reader import Reader
 from streamhmm.cluster.jetstream.relay import Relay
 from streamhmm.cluster.jetstream.servers import REQUEST_SECONDS, explained
-from streamhmm.transport.protocol import Delivery, Link, Message
+from streamhmm.transport.protocol import Delivery, Link, Message, Received
 from streamhmm.transport.subjects import subject_of
 
 STORED_AT_ONCE = 500
@@ -61,7 +61,7 @@ class PartitionLink:
     async def unsubscribe_from(self, filters: Sequence[str]) -> None:
         """Likewise."""
 
-    async def receive(self, timeout: float) -> list[Delivery]:
+    async def receive(self, timeout: float) -> Received:
         await self.keep_up()
         self._relay.check()
         batch = list(self._later) or await self._reader.receive(timeout)
@@ -70,7 +70,7 @@ class PartitionLink:
         while batch and batch[0].sequence <= self._replay_until < batch[-1].sequence:
             self._later.appendleft(batch.pop())  # so that a batch is all replay, or all news
         if not batch:
-            return []
+            return Received([])
         if batch[-1].sequence - self._received > len(batch):
             self._mind_the_gaps(batch)
         self._received = batch[-1].sequence
@@ -79,9 +79,12 @@ class PartitionLink:
             self._losses.overflowed(lost)
         return news
 
-    def send(self, messages: Iterable[Message], acknowledge: Iterable[Delivery] = ()) -> None:
-        if last := deque(acknowledge, maxlen=1):
-            self._done = last[0].sequence
+    def acknowledge(self, received: Received) -> None:
+        if received.cursor:
+            self._done = received.cursor.sequence
+        self.send(())
+
+    def send(self, messages: Iterable[Message]) -> None:
         if self._done > self._replay_until or not self._replay_until:
             self._end_replay()
             self._unsent += messages

@@ -19,7 +19,7 @@ from streamhmm.cluster.jetstream.checkpoints import mark_of
 from streamhmm.cluster.jetstream.leases import Tenure
 from streamhmm.cluster.jetstream.reader import Reader, reading
 from streamhmm.cluster.jetstream.servers import REQUEST_SECONDS, NotSetUp, Servers, explained
-from streamhmm.transport.protocol import BrokerError, Delivery, Origin
+from streamhmm.transport.protocol import BrokerError, Cursor, Delivery, Origin, Received
 from streamhmm.transport.tasks import end
 
 _WRAPPING = 64  # bytes, at most, that a bundle adds, and adds to each reading
@@ -74,8 +74,8 @@ class Relay:
         if self.running.done():
             self.running.result()
 
-    def unpack(self, batch: list[Delivery]) -> tuple[list[Delivery], int]:
-        """A batch's news, of which the last says how far it has come; and how many are lost."""
+    def unpack(self, batch: list[Delivery]) -> tuple[Received, int]:
+        """A batch's news, and how many are lost."""
         news, lost, read_at = list[Delivery](), 0, time.monotonic()
         for one in batch:
             if not one.topic:
@@ -87,10 +87,7 @@ class Relay:
                 lost += one.logged_at < self._gone_before and one.sequence > self._seen
         self._read = batch[-1].sequence
         self._progress.set()
-        if not news or news[-1].sequence < self._read:
-            news.append(Delivery("", b"", sequence=self._read))
-        news[-1].origin = self._origin
-        return news, lost
+        return Received(news, Cursor(self._read, self._origin)), lost
 
     def _news_in(self, delivery: Delivery) -> Iterator[Delivery]:
         (mark, after), readings = _decode(delivery.payload)

@@ -1,7 +1,8 @@
 """The alerts that are open."""
 
 import hashlib
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, TypeVar
 
 from msgspec import Struct, structs
 
@@ -41,6 +42,25 @@ class AlertBook:
 
     def resolve(self, stream: str, kind: str, seq: int, ts: int, why: str = "Over") -> Alert:
         return resolved(self.open.pop((stream, kind)), seq, ts, why)
+
+    def close_all(self, seqs: Mapping[str, int], ts: int, why: str) -> list[Alert]:
+        """All that some streams have open. `seqs` has each one's `seq`."""
+        self.spells = {key: spell for key, spell in self.spells.items() if key[0] not in seqs}
+        ending = [(stream, kind) for stream, kind in self.open if stream in seqs]
+        return [self.resolve(stream, kind, seqs[stream], ts, why) for stream, kind in ending]
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        alerts = [renamed(alert, names) for alert in self.open.values()]
+        spells = [renamed(spell, names) for spell in self.spells.values()]
+        self.open = {(alert.stream, alert.kind): alert for alert in alerts}
+        self.spells = {(spell.stream, spell.rule): spell for spell in spells}
+
+
+OfAStream = TypeVar("OfAStream", Alert, Spell)
+
+
+def renamed(one: OfAStream, names: Mapping[str, str]) -> OfAStream:
+    return structs.replace(one, stream=names.get(one.stream, one.stream))
 
 
 def resolved(alert: Alert, seq: int, ts: int, why: str) -> Alert:

@@ -1,172 +1,176 @@
-"""Scoring each observation, and opening and resolving a stream's alerts.
+"""Scoring each observation for each kind of alert.
 
-memory:  totals | surprise | for each feature: flatline, and if learned, level and error
+Each kind has a ratio that reaches 1 at the default line, and its score is 2 × ratio - 1.
+
+    outlier   √(surprise / bar), where surprise is -log p
+    unusual   1 + the excess of a signal's recent mean over its past extremes - a margin
+    flatline  the current run of one value / the longest that would be usual
+
+Its memory is a DETECTOR, then RUNS for each feature, and then, with a dynamics model, a SIGNAL for
+each feature's level and another for its error.
 """
 
 import math
+from typing import NamedTuple
 
-from streamhmm.engine.alerts.extremes import (
-    BLOCK,
-    BLOCKS,
-    CENTRE,
-    COUNT,
-    RECENT,
-    SIGNAL_SIZE,
-    excess,
-)
-from streamhmm.engine.alerts.flatline import FLATLINE_SIZE, RUN, SHORTEST, flatness
-from streamhmm.engine.state.tables import Row
-from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
+from streamhmm.engine.alerts.extremes import SIGNAL, SIGNAL_SIZE, excess
+from streamhmm.engine.alerts.flatline import RUNS, RUNS_SIZE, SHORTEST_RUN, flatness
+from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
+from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import View, record
+from streamhmm.hmm.kernels.views import records
 
 KINDS = ("outlier", "unusual", "flatline", "silence")
 OUTLIER, UNUSUAL, FLATLINE, SILENCE = (1 << bit for bit in range(len(KINDS)))
-SURPRISE, LEVEL, ERROR = range(3)  # what was unusual
+SURPRISE, LEVEL, ERROR = range(3)  # the signals
 
 WARM_UP = 100  # observations, before anything but a given model's outliers can fire
 # How small a p-value makes an outlier, as -log p. A learned model's tails are less sure.
 GIVEN_TAIL, REGIME_TAIL, DYNAMICS_TAIL = math.log(1e5), 18.0, 14.0
 RARE = 9.0  # a stream that often passes this is one whose model understates its tails
-# How far past its extremes each signal must go, as a share of them.
+# Each time beyond what a sound model would have raises the bar by about a third. Lower it, and
+# heavy-tailed streams alert for longer; raise it, and they go deaf sooner.
+BAR_GROWTH = 0.3
+OUTLIER_WEIGHT = 0.6  # an outlier raises the bar less, so that a few real faults leave it be
+ORDINARY = 4.0  # a surprise below this, a p-value of 2%, is no news
+# Surprise counts in full up to about this, and beyond it by its logarithm. Otherwise one wild
+# reading would outweigh any number of improbable ones.
+COMPRESSION = 2.5
+# How far past its extremes each signal must go, as a share of them. A level seldom sets records.
 MARGINS = (0.25, 0.02, 0.25)
 VECTOR_MARGIN = 0.25  # more for each feature of a vector, since any of them may be the one
+UNEASE_STEPS = 16
 
-CALM_TO_RESOLVE = 10  # observations
-CALM_TO_FORGET = 50  # until then, only something worse is a new incident
-LONGEST_OPEN = 300  # by then it is the new normal, even under a model that cannot adapt
-LINGERING = 1.7
+DETECTOR, DETECTOR_SIZE = record(
+    ("regime_tails", "f8"),  # how often each model's surprise was RARE
+    ("dynamics_tails", "f8"),
+    ("unease", "f8"),  # the recent mean surprise, which is 1 under a sound model
+    ("surprise", SIGNAL),
+)
 
-# The memory begins with how often each model's tails were passed, and with the recent mean
-# surprise, which is 1 under a sound model.
-REGIME_TAILS, DYNAMICS_TAILS, UNEASE, SIGNALS = range(4)
+
+class Evidence(NamedTuple):
+    regime: float  # each model's surprise; NaN for a dynamics model that is not there
+    dynamics: float
+    dynamics_leads: bool
+    values: Floats  # the numeric features
+    errors: Floats  # the dynamics model's, if there is one
+
+
+class Scores(NamedTuple):
+    outlier: float
+    unusual: float
+    flatline: float
+    unease: float
 
 
 def detector_size(features: int, has_dynamics: bool) -> int:
     """`features` counts only numbers."""
-    return SIGNALS + SIGNAL_SIZE + features * (FLATLINE_SIZE + 2 * SIGNAL_SIZE * has_dynamics)
+    return DETECTOR_SIZE + features * (RUNS_SIZE + 2 * SIGNAL_SIZE * has_dynamics)
 
 
 @inner
-def outlier_ratio(
-    memory: Floats, given: bool, regime: float, dynamics: float, leads: bool
-) -> float:
-    """At least 1 for an outlier. Takes each model's -log p; the dynamics model's may be NaN.
+def detect(memory: Floats, evidence: Evidence, stream: View, feed: View, incident: View) -> Scores:
+    """Take in an observation, and note in `incident` what is oddest about it."""
+    detector = records(memory, DETECTOR)[0]
+    middle = DETECTOR_SIZE + len(evidence.values) * RUNS_SIZE
+    surprise = evidence.regime
+    # A vector's features drift apart from its regimes too easily to judge it by them.
+    if len(evidence.errors) > 1 and evidence.dynamics_leads and not math.isnan(evidence.dynamics):
+        surprise = evidence.dynamics
+    surprise = max(surprise, 0.0)  # it may have rounded to just below
+
+    outlier = (
+        math.sqrt(surprise / GIVEN_TAIL) if feed.given else _outlier(detector, surprise, evidence)
+    )
+    unusual = _unusual(detector, records(memory[middle:], SIGNAL), surprise, evidence, incident)
+    flat = _flatline(
+        records(memory[DETECTOR_SIZE:middle], RUNS), evidence.values, stream.stuck, incident
+    )
+    detector.unease += (min(surprise, ORDINARY) - detector.unease) / UNEASE_STEPS
+
+    warm = detector.surprise.count > WARM_UP
+    return Scores(
+        _score(outlier) if warm or feed.given else 0.0,
+        _score(unusual) if warm else 0.0,
+        _score(flat) if warm and not feed.hold else 0.0,
+        detector.unease,
+    )
+
+
+@inner
+def _outlier(detector: View, regime: float, evidence: Evidence) -> float:
+    """Under a learned model.
 
     The bar rises with how often the tails have been passed, never with how far, so that one wild
     reading masks no other.
     """
-    if given:
-        return math.sqrt(regime / GIVEN_TAIL)
-    excused, ratio = _excused(memory), 0.0
-    if not (leads and dynamics < 4):  # a drift beyond every state is no surprise if it was forecast
-        ratio = regime / (REGIME_TAIL * math.exp(0.3 * max(memory[REGIME_TAILS] - excused, 0.0)))
+    dynamics, leads = evidence.dynamics, evidence.dynamics_leads
+    ratio = 0.0
+    if not (leads and dynamics < ORDINARY):  # a drift beyond every state is fine if it was forecast
+        ratio = regime / (REGIME_TAIL * _raised(detector, detector.regime_tails))
     if leads and dynamics > 0:
-        ratio = max(
-            ratio,
-            dynamics / (DYNAMICS_TAIL * math.exp(0.3 * max(memory[DYNAMICS_TAILS] - excused, 0.0))),
-        )
-    # Outliers count for less, so that a few real faults leave the bar where it is.
-    weight = 1.0 if ratio < 1 else 0.6
-    memory[REGIME_TAILS] += weight * (regime > RARE)
-    memory[DYNAMICS_TAILS] += weight * (dynamics > RARE)
+        ratio = max(ratio, dynamics / (DYNAMICS_TAIL * _raised(detector, detector.dynamics_tails)))
+    weight = 1.0 if ratio < 1 else OUTLIER_WEIGHT
+    detector.regime_tails += weight * (regime > RARE)
+    detector.dynamics_tails += weight * (dynamics > RARE)
     return math.sqrt(ratio)
 
 
 @inner
-def _excused(memory: Floats) -> float:
-    """How often a sound model's tails may have been passed."""
-    return float(3 + 3e-4 * memory[SIGNALS + COUNT])
-
-
-@inlined
-def unusual_ratio(
-    memory: Floats,
-    incident: Row,
-    stuck: int,
-    surprise: float,
-    values: Floats,
-    errors: Floats,
-    leads: bool,
-) -> tuple[float, float]:
-    """At least 1 for an unusual stream, and likewise for a flat one. Notes why in `incident`.
-
-    `values` are the numeric features, and `errors` the dynamics model's, if there is one. `stuck`
-    is the feature that an open flatline alert is about.
-    """
-    # Where the regimes explain a stream, a long stay in one, or a jump between two, is no news.
-    explained, own = not leads and memory[REGIME_TAILS] <= _excused(memory), memory[SIGNALS:]
-    memory[UNEASE] += (min(surprise, 4.0) - memory[UNEASE]) / 16
-    # Compressed, or a single wild reading would outweigh any number of improbable ones.
-    beyond, incident.window = excess(own, math.log1p(surprise / 2.5), False, False)
-    ratio, flat, is_vector = 1 + beyond - MARGINS[SURPRISE], 0.0, len(values) > 1
-    incident.signal, incident.run, incident.stuck_run = (
-        SURPRISE,
-        0,
-        SHORTEST * (len(values) > stuck),
-    )
-    own = own[SIGNAL_SIZE:]
-    for d in range(len(values)):
-        if not math.isnan(values[d]):
-            share = flatness(own, values[d])
-            if share > flat:
-                flat, incident.flat_feature, incident.run = share, d, own[RUN]
-            if d == stuck:
-                incident.stuck_run = own[RUN]
-        own = own[FLATLINE_SIZE:]
-        for signal in range(LEVEL, ERROR + 1 if len(errors) else LEVEL):
-            x = values[d] if signal == LEVEL else errors[d]
-            if not math.isnan(x):
-                beyond, window = excess(own, x, True, is_vector or explained)
-                beyond += 1 - MARGINS[signal] - VECTOR_MARGIN * is_vector
-                if beyond > ratio and (signal == LEVEL or not explained):
-                    ratio, block = beyond, own[BLOCKS + window * BLOCK :]
-                    incident.signal, incident.window, incident.odd_feature = signal, window, d
-                    incident.recent, incident.usual = block[RECENT], block[CENTRE]
-            own = own[SIGNAL_SIZE:]
-    return ratio, flat
+def _raised(detector: View, tails: float) -> float:
+    """The factor by which a model's bar has risen."""
+    excused = 3 + 3e-4 * detector.surprise.count  # a sound model passes RARE once in 8,000
+    return math.exp(BAR_GROWTH * max(tails - excused, 0.0))
 
 
 @inner
-def score_of(ratio: float) -> float:
+def _unusual(
+    detector: View, signals: View, surprise: float, evidence: Evidence, incident: View
+) -> float:
+    # Where the regimes explain a stream, a long stay in one, or a jump between two, is no news.
+    explained = not evidence.dynamics_leads and _raised(detector, detector.regime_tails) == 1
+    is_vector = len(evidence.values) > 1
+    compressed = math.log1p(surprise / COMPRESSION)
+    beyond, incident.window = excess(detector.surprise, compressed, False, False)
+    incident.signal = SURPRISE
+    ratio = 1 + beyond - MARGINS[SURPRISE]
+    for i in range(len(signals)):
+        feature, kind = i // 2, LEVEL + i % 2
+        x = evidence.values[feature] if kind == LEVEL else evidence.errors[feature]
+        if not evidence.values[feature] < SYMBOL_FLOOR or math.isnan(x):
+            continue
+        beyond, w = excess(signals[i], x, True, is_vector or explained)
+        beyond += 1 - MARGINS[kind] - VECTOR_MARGIN * is_vector
+        if beyond > ratio and (kind == LEVEL or not explained):
+            ratio = beyond
+            incident.signal = kind
+            incident.window = w
+            incident.odd_feature = feature
+            incident.recent = signals[i].windows[w].recent
+            incident.usual = signals[i].windows[w].centre
+    return ratio
+
+
+@inner
+def _flatline(runs: View, values: Floats, stuck: int, incident: View) -> float:
+    """`stuck` is the feature that an open flatline alert is about."""
+    ratio = 0.0
+    incident.run = 0
+    incident.stuck_run = SHORTEST_RUN * (len(values) > stuck)
+    for feature in range(len(values)):
+        if values[feature] < SYMBOL_FLOOR:
+            share = flatness(runs[feature], values[feature])
+            if share > ratio:
+                ratio = share
+                incident.flat_feature = feature
+                incident.run = runs[feature].length
+            if feature == stuck:
+                incident.stuck_run = runs[feature].length
+    return ratio
+
+
+@inner
+def _score(ratio: float) -> float:
     """0 for anything ordinary, and 1 where an alert opens by default."""
     return min(max(2 * ratio - 1, 0.0), 1000.0)
-
-
-@inner
-def life_cycle(
-    stream: Row,
-    feed: Row,
-    incident: Row,
-    memory: Floats,
-    outlier: float,
-    unusual: float,
-    flat: float,
-) -> None:
-    """One incident opens one alert, of whichever kind saw it first. Takes each kind's score."""
-    is_outlier, is_flat = outlier >= feed.alert_line, flat >= feed.alert_line
-    if stream.open & FLATLINE and incident.stuck_run < SHORTEST // 2:
-        incident.resolved |= FLATLINE
-    score, opened = max(outlier, unusual), stream.open & (OUTLIER | UNUSUAL | FLATLINE)
-    kind = OUTLIER if is_outlier else UNUSUAL if score >= feed.alert_line else 0
-    if kind == UNUSUAL and incident.run >= 4 and not opened:
-        kind = 0  # wait, as it may be about to have a plainer name
-    worse = is_outlier or score > 1.5 * stream.peak
-    # A spike that dwarfs a lingering incident is another one.
-    settled = opened == UNUSUAL and stream.count - stream.opened_at >= CALM_TO_RESOLVE
-    if is_outlier and settled and score > 2 * stream.peak:
-        incident.opened |= OUTLIER
-    elif is_flat and not opened:
-        incident.opened |= FLATLINE
-        stream.stuck = incident.flat_feature
-    elif kind and not opened and stream.calm >= (CALM_TO_RESOLVE if worse else CALM_TO_FORGET):
-        incident.opened |= kind
-        stream.peak, stream.opened_at = 0.0, stream.count
-    # A given model's bar for outliers never rises, so an incident lasts while it fits badly.
-    lingers = feed.given and stream.calm < CALM_TO_RESOLVE and memory[UNEASE] > LINGERING
-    if kind or is_flat or lingers:
-        stream.calm, stream.peak = 0, max(stream.peak, score)
-    else:
-        stream.calm = min(stream.calm + 1, CALM_TO_FORGET)
-    outlasted = stream.count - stream.opened_at >= LONGEST_OPEN and not is_flat
-    if stream.calm >= CALM_TO_RESOLVE or outlasted:
-        incident.resolved |= opened & (OUTLIER | UNUSUAL)
-    stream.open = (stream.open | incident.opened) & ~incident.resolved

@@ -2,74 +2,102 @@
 
 A mean is kept over about 1, 4, 16 and 64 steps. Each joins the past only one to two of its own
 lengths later, so that an incident is not measured against itself, and a lasting one becomes normal.
+
+    excess = (|recent - centre| - reach) / reach
+
+where the reach is how far from the centre that mean has ever gone on the same side.
 """
 
 import math
 
-from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.emissions.distributions import TINY
+from streamhmm.hmm.kernels.compiling import inner
+from streamhmm.hmm.kernels.layout import View, record
 
-WINDOWS = 4
+WINDOWS = 4  # each four times as long as the one before
 LEAST_REACH = 5.0  # standard errors: a past that has been dull so far is no reason to be jumpy
-MEMORY = 20_000  # steps over which the mean and variance are taken
+REMEMBERED = 20_000  # steps over which the mean and variance are taken
 FADING = 100_000  # steps over which an extreme is forgotten
 
-# A signal's memory: these, then a block for each window.
-COUNT, MEAN, VARIANCE, LAST, ROUGHNESS, BLOCKS = range(6)
-# A block: the recent mean; the past's centre, spread and extremes; what will join the past at the
-# window's next turn; and the extremes of the current turn.
-RECENT, CENTRE, SPREAD, HIGH, LOW = range(5)
-NEXT_CENTRE, NEXT_SPREAD, NEXT_HIGH, NEXT_LOW, TURN_HIGH, TURN_LOW, BLOCK = range(5, 12)
-SIGNAL_SIZE = BLOCKS + WINDOWS * BLOCK
+WINDOW, _ = record(
+    ("recent", "f8"),
+    # The past:
+    ("centre", "f8"),
+    ("spread", "f8"),
+    ("high", "f8"),
+    ("low", "f8"),
+    # What will join it at the window's next turn:
+    ("next_centre", "f8"),
+    ("next_spread", "f8"),
+    ("next_high", "f8"),
+    ("next_low", "f8"),
+    # The extremes of the current turn:
+    ("turn_high", "f8"),
+    ("turn_low", "f8"),
+)
+SIGNAL, SIGNAL_SIZE = record(
+    ("count", "i8"),
+    ("mean", "f8"),
+    ("variance", "f8"),
+    ("last", "f8"),
+    ("roughness", "f8"),  # the mean square of its changes
+    ("windows", WINDOW, (WINDOWS,)),
+)
 
 
 @inner
-def excess(memory: Floats, x: float, both_sides: bool, may_wander: bool) -> tuple[float, int]:
-    """Take in a value. Returns the largest excess, as a share of the past's reach, and its window.
+def excess(signal: View, x: float, both_sides: bool, may_wander: bool) -> tuple[float, int]:
+    """Take in a value. Returns the largest excess, and its window.
 
     With `may_wander`, a signal that moves slowly needs to go much further, since few of its values
     are independent.
     """
-    t = int(memory[COUNT])
-    steps_alike = (
-        max(4 * memory[VARIANCE] / (memory[ROUGHNESS] + 1e-300) - 1, 1.0) if may_wander else 1.0
-    )
-    largest, window = -1.0, 0
+    t = signal.count
+    steps_alike = 1.0
+    if may_wander:
+        steps_alike = max(4 * signal.variance / (signal.roughness + TINY) - 1, 1.0)
+    largest, where = -1.0, 0
     for w in range(WINDOWS):
-        size, own = 1 << 2 * w, memory[BLOCKS + w * BLOCK :]
-        recent = own[RECENT] = own[RECENT] + (x - own[RECENT]) * max(2 / (size + 1), 1 / (t + 1))
+        window, size = signal.windows[w], 1 << 2 * w
+        window.recent += (x - window.recent) * max(2 / (size + 1), 1 / (t + 1))
         if t == 0:
-            own[HIGH] = own[NEXT_HIGH] = own[TURN_HIGH] = -math.inf
-            own[LOW] = own[NEXT_LOW] = own[TURN_LOW] = math.inf
+            window.high = window.next_high = window.turn_high = -math.inf
+            window.low = window.next_low = window.turn_low = math.inf
         if t & (size - 1) == 0:
             if size == 1:  # a single value can join the past at once
-                _turn(own, memory, size)
-            _turn(own, memory, size)
+                _turn(window, signal, size)
+            _turn(window, signal, size)
         if t >= 3 * size:
-            gap = recent - own[CENTRE]
-            reach = own[HIGH] - own[CENTRE] if gap > 0 else own[CENTRE] - own[LOW]
-            reach = max(reach, LEAST_REACH * own[SPREAD] * math.sqrt(min(steps_alike / size, 1.0)))
-            unit = reach + 0.1 * own[SPREAD] + 1e-12 * abs(own[CENTRE]) + 1e-200
+            gap = window.recent - window.centre
+            reach = window.high - window.centre if gap > 0 else window.centre - window.low
+            reach = max(
+                reach, LEAST_REACH * window.spread * math.sqrt(min(steps_alike / size, 1.0))
+            )
+            unit = reach + 0.1 * window.spread + 1e-12 * abs(window.centre) + 1e-200
             # A short past has held few such windows, and is easily exceeded.
             beyond = (abs(gap) - reach) / unit - 0.5 * size / t
             if beyond > largest and (both_sides or gap > 0):
-                largest, window = beyond, w
+                largest, where = beyond, w
         if 2 * t >= size - 1:
-            own[TURN_HIGH], own[TURN_LOW] = max(own[TURN_HIGH], recent), min(own[TURN_LOW], recent)
-    gain, gap = 1 / min(t + 1, MEMORY), x - memory[MEAN]
-    memory[MEAN] += gain * gap
-    memory[VARIANCE] += gain * (gap * (x - memory[MEAN]) - memory[VARIANCE])
+            window.turn_high = max(window.turn_high, window.recent)
+            window.turn_low = min(window.turn_low, window.recent)
+    gain = 1 / min(t + 1, REMEMBERED)
+    gap = x - signal.mean
+    signal.mean += gain * gap
+    signal.variance += gain * (gap * (x - signal.mean) - signal.variance)
     if t:
-        memory[ROUGHNESS] += gain * ((x - memory[LAST]) ** 2 - memory[ROUGHNESS])
-    memory[COUNT], memory[LAST] = t + 1, x
-    return largest, window
+        signal.roughness += gain * ((x - signal.last) ** 2 - signal.roughness)
+    signal.count += 1
+    signal.last = x
+    return largest, where
 
 
 @inner
-def _turn(own: Floats, memory: Floats, size: int) -> None:
-    own[CENTRE], own[SPREAD] = own[NEXT_CENTRE], own[NEXT_SPREAD]
-    own[NEXT_CENTRE], own[NEXT_SPREAD] = memory[MEAN], math.sqrt(memory[VARIANCE])
+def _turn(window: View, signal: View, size: int) -> None:
+    window.centre, window.spread = window.next_centre, window.next_spread
+    window.next_centre, window.next_spread = signal.mean, math.sqrt(signal.variance)
     kept = 1 - size / FADING
-    own[HIGH] = max(own[CENTRE] + kept * (own[HIGH] - own[CENTRE]), own[NEXT_HIGH])
-    own[LOW] = min(own[CENTRE] + kept * (own[LOW] - own[CENTRE]), own[NEXT_LOW])
-    own[NEXT_HIGH], own[NEXT_LOW] = own[TURN_HIGH], own[TURN_LOW]
-    own[TURN_HIGH], own[TURN_LOW] = -math.inf, math.inf
+    window.high = max(window.centre + kept * (window.high - window.centre), window.next_high)
+    window.low = min(window.centre + kept * (window.low - window.centre), window.next_low)
+    window.next_high, window.next_low = window.turn_high, window.turn_low
+    window.turn_high, window.turn_low = -math.inf, math.inf

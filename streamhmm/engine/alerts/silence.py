@@ -5,22 +5,26 @@ import math
 import numpy as np
 
 from streamhmm.base.times import NO_TIME
-from streamhmm.engine.state.tables import NONE, Row, Table
+from streamhmm.engine.alerts.detector import SILENCE
+from streamhmm.engine.state.rows import NONE, Rows
 from streamhmm.hmm.kernels.compiling import Floats, inner
+from streamhmm.hmm.kernels.layout import View
 
 MARGIN = 4  # times the usual longest gap
 SHORTEST = 10e6  # microseconds, like every time here
-FEWEST_GAPS = 10
+FEWEST_GAPS = 10  # before it is known what is usual
 LEAST_GAP = 20e3  # readings closer than this are one burst
-FADING = 30 * 86_400e6
+FADING = 30 * 86_400e6  # over which a long gap is forgotten
 AUTOMATIC = 0  # a feed's `silence`, unless it is a duration or NONE
 
 
 @inner
-def hear(stream: Row, now: int, since_last_stamp: int) -> None:
+def hear(stream: View, incident: View, now: int, since_last_stamp: int) -> None:
     """Note a usable reading. A backlog arrives at once, so its own timestamps count as well."""
     gap = max(now - stream.last_reading if stream.last_reading != NO_TIME else 0, since_last_stamp)
     stream.last_reading = now
+    incident.resolved |= stream.open & SILENCE
+    stream.open &= ~SILENCE
     if gap >= LEAST_GAP:
         stream.gaps += 1
         # The second longest is the usual one: a pause has to recur, or one outage would deafen us.
@@ -29,7 +33,7 @@ def hear(stream: Row, now: int, since_last_stamp: int) -> None:
         stream.longest_gap, stream.usual_gap = max(longest, gap), max(usual, min(longest, gap))
 
 
-def patience(streams: Table, feeds: Table) -> Floats:
+def patience(streams: Rows, feeds: Rows) -> Floats:
     """How long each stream may be silent; infinite where there is no telling."""
     chosen, interval = feeds["silence"][streams["feed"]], feeds["interval"][streams["feed"]]
     usual = np.maximum(streams["usual_gap"], interval)

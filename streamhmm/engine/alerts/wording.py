@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from streamhmm.engine.alerts.book import Alert, AlertBook
-from streamhmm.engine.alerts.detector import ERROR, KINDS, LEVEL, LONGEST_OPEN
+from streamhmm.engine.alerts.detector import ERROR, KINDS, LEVEL
+from streamhmm.engine.alerts.life_cycle import LONGEST_OPEN
 from streamhmm.engine.results import Results
 
 

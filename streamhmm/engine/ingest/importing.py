@@ -9,19 +9,14 @@ from streamhmm.engine.engine import Engine
 from streamhmm.engine.ingest.intake import Admission, Intake
 from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.settings import Limits
-from streamhmm.engine.state.tables import NONE
 
 
 def admit_history(engine: Engine, readings: Readings, limits: Limits, keep: int) -> Admission:
     """Leave out what is held already, and what is too old to be kept, so that twice is as once."""
-    state, wanted = engine.state, np.zeros(len(readings.ts), dtype=np.bool_)
+    tables, wanted = engine.tables, np.zeros(len(readings.ts), dtype=np.bool_)
     for position, name in enumerate(readings.names):
-        own, row = np.flatnonzero(readings.source == position)[-keep:], state.rows.get(name)
-        if (
-            row is not None
-            and state.streams["feed"][row] != NONE
-            and state.streams["count"][row] > keep
-        ):
+        own, row = np.flatnonzero(readings.source == position)[-keep:], tables.rows.get(name)
+        if row is not None and tables.streams["count"][row] > keep:
             own = own[readings.ts[own] > engine.past(row, keep).ts.min()]
         wanted[own] = True
     kept = {name: getattr(readings, name)[wanted] for name in ("source", "ts", "values")}

@@ -17,7 +17,7 @@ from streamhmm.engine.ingest.observations import (
 )
 from streamhmm.engine.ingest.repeats import Repeats
 from streamhmm.engine.settings import Limits
-from streamhmm.engine.state.tables import NONE
+from streamhmm.engine.state.rows import NONE
 from streamhmm.hmm.kernels.compiling import Flags, Ints
 
 WORDS_TO_BELIEVE = 20  # in a row, before a stream that learns is no longer taken for numeric
@@ -43,15 +43,19 @@ class Admission:
 
 
 class Intake:
+    """It finds each reading's stream, and refuses repeats and whatever is past a limit."""
+
     def __init__(self, engine: Engine, limits: Limits) -> None:
-        self._state, self._limits = engine.state, limits
+        self._tables = engine.tables
+        self._limits = limits
         self._words: dict[int, tuple[int, int]] = {}  # stream: its `seq` then, and words since
         self._repeats = Repeats(engine)
 
     def admit(self, readings: Readings, now: int | Ints, is_past: bool = False) -> Admission:
         """`now` is the time of readings that have none of their own: one for all, or one each."""
         admission = Admission(
-            Observed(b"", quiet=is_past), np.ones(len(readings.ts), dtype=np.bool_)
+            Observed(b"", readings.values.shape[1], quiet=is_past),
+            np.ones(len(readings.ts), dtype=np.bool_),
         )
         if readings.symbols:
             self._refuse_words_to_numeric_feeds(readings, admission)
@@ -73,7 +77,7 @@ class Intake:
     def _refuse_words_to_numeric_feeds(self, readings: Readings, admission: Admission) -> None:
         """Before streams are found, so that none is made for a topic that sends nothing else."""
         numeric = [
-            feed for feed in set(readings.feeds) if self._state.feeds[feed].symbolic is False
+            feed for feed in set(readings.feeds) if self._tables.feeds[feed].symbolic is False
         ]
         if numeric:
             values, wanted = readings.values[:, 0], np.isin(readings.feeds, numeric)
@@ -82,40 +86,38 @@ class Intake:
 
     def _find_streams(self, readings: Readings, admission: Admission) -> Ints:
         """Each reading's stream, with rows set aside for new ones."""
-        state, limit = self._state, self._limits.streams
-        rows = np.array([state.rows.get(name, NONE) for name in readings.names], dtype=np.int64)
+        tables, limit = self._tables, self._limits.streams
+        rows = np.array([tables.rows.get(name, NONE) for name in readings.names], dtype=np.int64)
         if (
             len(rows)
             and rows.min() != NONE
-            and (state.streams["feed"][rows] == readings.feeds).all()
+            and (tables.streams["feed"][rows] == readings.feeds).all()
         ):
             return rows[readings.source]
         joined: dict[str, tuple[int, int]] = {}
         refused: dict[int, tuple[str, str]] = {}
-        new, unused = 0, chain(state.vacant, count(len(state.names)))
+        new, unused = 0, chain(tables.vacant, count(len(tables.names)))
         for i in np.unique(readings.source[admission.kept]).tolist():
             name, feed, row = readings.names[i], readings.feeds[i], int(rows[i])
             if name in joined:
                 row, owner = joined[name]
-            elif row != NONE and (
-                state.streams["settled"][row] or state.streams["feed"][row] == feed
-            ):
-                owner = state.streams["feed"][row]
-            elif row == NONE and len(state.rows) + new >= limit:
+            elif row != NONE:
+                owner = tables.streams["feed"][row]
+            elif len(tables.rows) + new >= limit:
                 refused[i] = (
                     "too_many_streams",
                     f"there are {limit} streams already (limits.streams)",
                 )
                 continue
             else:
-                if row == NONE:
-                    new, row = new + 1, next(unused)
+                new += 1
+                row = next(unused)
                 joined[name] = row, (owner := feed)
             rows[i] = row
             if owner != feed:
                 refused[i] = "name_taken", f"another feed has a stream {name!r}; give one a `name`"
         admission.entry.joined = [(row, name, feed) for name, (row, feed) in joined.items()]
-        state.reserve(len(state.names) + new)
+        tables.reserve(len(tables.names) + new)
         unwanted = admission.kept & np.isin(readings.source, list(refused))
         for reading in np.flatnonzero(unwanted).tolist():
             admission.refuse(reading, *refused[readings.source[reading]])
@@ -123,28 +125,28 @@ class Intake:
 
     def _check_symbols(self, batch: Observations, readings: Readings, admission: Admission) -> None:
         """Refuse words sent to a numeric stream, and a stream's symbols past the limit."""
-        state, entry, values = self._state, admission.entry, batch.values[:, 0]
-        wordy = np.unique(batch.key[admission.kept & (values >= SYMBOL_FLOOR)])
-        known = all(key in state.symbols for key in readings.symbols)
-        if known and state.streams["symbolic"][wordy].all():
+        tables, entry, values = self._tables, admission.entry, batch.values[:, 0]
+        wordy = np.unique(batch.stream[admission.kept & (values >= SYMBOL_FLOOR)])
+        known = all(key in tables.symbols for key in readings.symbols)
+        if known and tables.streams["symbolic"][wordy].all():
             return
         kinds = {s: self._kind(s) for s in wordy.tolist()}
-        introduced = {s: int(state.streams["symbols"][s]) for s in kinds}
+        introduced = {s: int(tables.streams["symbols"][s]) for s in kinds}
         new: set[float] = set()
-        rows = np.flatnonzero(admission.kept & np.isin(batch.key, wordy) & ~np.isnan(values))
+        rows = np.flatnonzero(admission.kept & np.isin(batch.stream, wordy) & ~np.isnan(values))
         for row, stream, value in zip(
-            rows.tolist(), batch.key[rows].tolist(), values[rows].tolist(), strict=True
+            rows.tolist(), batch.stream[rows].tolist(), values[rows].tolist(), strict=True
         ):
             if value < SYMBOL_FLOOR:
                 kinds[stream] = kinds[stream] or "numeric"
                 self._words.pop(stream, None)
                 continue
-            word, feed = readings.symbols[value], state.feeds[readings.feeds[readings.source[row]]]
+            word, feed = readings.symbols[value], tables.feeds[readings.feeds[readings.source[row]]]
             doubted = feed.symbolic is None and kinds[stream] == "numeric"
             if doubted and self._words_in_a_row(stream) < WORDS_TO_BELIEVE:
                 admission.refuse(row, *_not_a_number(word))
                 continue
-            if value not in state.symbols and value not in new:
+            if value not in tables.symbols and value not in new:
                 if introduced[stream] >= self._limits.symbols:
                     reason = (
                         f"the stream has {self._limits.symbols} symbols already (limits.symbols)"
@@ -159,11 +161,11 @@ class Intake:
                 entry.turned_symbolic.append(stream)
 
     def _kind(self, stream: int) -> str:
-        row = self._state.streams[stream]
+        row = self._tables.streams[stream]
         return "symbolic" if row["symbolic"] else "numeric" if row["numeric"] else ""
 
     def _words_in_a_row(self, stream: int) -> int:
-        seq = int(self._state.streams["count"][stream])
+        seq = int(self._tables.streams["count"][stream])
         seq_then, words = self._words.get(stream, (seq, 0))
         self._words[stream] = seq, words + 1 if seq_then == seq else 1
         return self._words[stream][1]

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamhmm.hmm.kernels.compiling import Floats, Ints
+from streamhmm.hmm.kernels.compiling import Flags, Floats, Ints
 
 STAMPED = 1  # flag: the time is the publisher's own, not the time of arrival
 LATE = 2  # flag, in history: it arrived after a newer one
@@ -43,49 +43,69 @@ class Readings:
     feeds: Sequence[int]  # for each name, its feed's position
     source: Ints  # for each row, a position in `names`
     ts: Ints  # NO_TIME where the publisher gave none
-    values: Floats  # a row has its feed's columns, padded to the engine's width; NaN is missing
+    values: Floats  # a row has its feed's columns, padded to the widest here; NaN is missing
     symbols: dict[float, str] = field(default_factory=dict)
 
 
-@dataclass
-class Observations:
-    """Rows of a table: a batch (`key` is the stream) or one stream's past (`key` is its `seq`)."""
+class _Columns:
+    """A table of observations, by column. Each kind of table has its own first one."""
 
-    key: Ints
     ts: Ints
     flags: Bytes
     values: Floats
 
-    def __len__(self) -> int:
-        return len(self.key)
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        return tuple(vars(self).values())
 
-    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> Self:
-        return type(self)(self.key[rows], self.ts[rows], self.flags[rows], self.values[rows])
+    def __len__(self) -> int:
+        return len(self.ts)
+
+    def __getitem__(self, rows: slice | Ints | Flags) -> Self:
+        return type(self)(*(column[rows] for column in self.columns))
 
     @classmethod
     def empty(cls, width: int, count: int = 0) -> Self:
-        key, ts = np.empty((2, count), dtype=np.int64)
-        return cls(key, ts, np.empty(count, dtype=np.uint8), np.empty((count, width)))
+        first, ts = np.zeros((2, count), dtype=np.int64)
+        columns: tuple[Any, ...] = first, ts, np.zeros(count, np.uint8), np.empty((count, width))
+        return cls(*columns)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        columns = zip(*(part.columns for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
-
-    @property
-    def columns(self) -> tuple[Ints, Ints, Bytes, Floats]:
-        return self.key, self.ts, self.flags, self.values
+        return cls(*map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))
 
     def to_bytes(self) -> bytes:
-        """Column by column: key and ts (int64), values (float64), flags (uint8)."""
-        return b"".join([part.tobytes() for part in (self.key, self.ts, self.values, self.flags)])
+        """Column by column: the first and ts (int64), values (float64), flags (uint8)."""
+        first, ts, flags, values = self.columns
+        return b"".join([column.tobytes() for column in (first, ts, values, flags)])
 
     @classmethod
     def from_bytes(cls, data: bytes, width: int) -> Self:
         n, writable = len(data) // (17 + 8 * width), bytearray(data)
-        return cls(
+        columns: tuple[Any, ...] = (
             np.frombuffer(writable, np.int64, n),
             np.frombuffer(writable, np.int64, n, 8 * n),
             np.frombuffer(writable, np.uint8, n, (16 + 8 * width) * n),
             np.frombuffer(writable, np.float64, n * width, 16 * n).reshape(n, width),
         )
+        return cls(*columns)
+
+
+@dataclass
+class Observations(_Columns):
+    """A batch, of any streams. Each row is padded to the widest of their feeds."""
+
+    stream: Ints  # its row in the engine
+    ts: Ints
+    flags: Bytes
+    values: Floats
+
+
+@dataclass
+class Past(_Columns):
+    """Some of one stream's history, with its feed's columns."""
+
+    seq: Ints
+    ts: Ints
+    flags: Bytes
+    values: Floats

@@ -12,8 +12,9 @@ from streamhmm.engine.ingest.observations import (
     SYMBOL_FLOOR,
     Bytes,
     Observations,
+    Past,
 )
-from streamhmm.engine.state.tables import NONE, Table, grown
+from streamhmm.engine.state.rows import Rows, grown
 from streamhmm.hmm.kernels.compiling import Flags, Ints, kernel
 
 
@@ -23,20 +24,20 @@ class Repeats:
 
     def drop(self, batch: Observations, kept: Flags, joining: dict[int, int]) -> int:
         """Take repeats out of `kept` and count them; flag revisions. `joining` gives new feeds."""
-        state, suspects = self._engine.state, np.empty(len(batch), dtype=np.bool_)
-        self._newest = grown(self._newest, len(state.streams))
+        tables, suspects = self._engine.tables, np.empty(len(batch), dtype=np.bool_)
+        self._newest = grown(self._newest, len(tables.streams))
         if not _find_suspects(
-            state.streams, batch.key, batch.ts, batch.flags, kept, self._newest, suspects
+            tables.streams, batch.stream, batch.ts, batch.flags, kept, self._newest, suspects
         ):
             return 0
         rows = np.flatnonzero(
-            kept & (batch.flags & STAMPED > 0) & np.isin(batch.key, batch.key[suspects])
+            kept & (batch.flags & STAMPED > 0) & np.isin(batch.stream, batch.stream[suspects])
         )
-        rows, before = rows[np.argsort(batch.key[rows], kind="stable")], int(kept.sum())
-        for own in np.split(rows, np.flatnonzero(np.diff(batch.key[rows])) + 1):
-            stream, times = int(batch.key[own[0]]), batch.ts[own[suspects[own]]]
+        rows, before = rows[np.argsort(batch.stream[rows], kind="stable")], int(kept.sum())
+        for own in np.split(rows, np.flatnonzero(np.diff(batch.stream[rows])) + 1):
+            stream, times = int(batch.stream[own[0]]), batch.ts[own[suspects[own]]]
             own = own[np.isin(batch.ts[own], times)]
-            feed = state.feeds[joining.get(stream, state.streams["feed"][stream])]
+            feed = tables.feeds[joining.get(stream, tables.streams["feed"][stream])]
             width, revises = len(feed.modelled), feed.settings.revisions
             held = self._held(stream, times, width)
             for row, (ts, value) in zip(own.tolist(), _readings(batch[own], width), strict=True):
@@ -49,8 +50,8 @@ class Repeats:
         return before - int(kept.sum())
 
     def _held(self, stream: int, times: Ints, width: int) -> dict[int, list[list[float]]]:
-        held, row = defaultdict(list), self._engine.state.streams[stream]
-        if row["count"] and row["feed"] != NONE:
+        held, row = defaultdict(list), self._engine.tables.streams[stream]
+        if row["count"]:
             past = self._engine.past(stream, since=int(times.min()))
             for ts, value in _readings(
                 past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width
@@ -59,7 +60,7 @@ class Repeats:
         return held
 
 
-def _readings(rows: Observations, width: int) -> list[tuple[int, list[float]]]:
+def _readings(rows: Observations | Past, width: int) -> list[tuple[int, list[float]]]:
     """Times and values, in which one missing reading equals another."""
     values = np.nan_to_num(rows.values[:, :width], nan=-SYMBOL_FLOOR).tolist()
     return list(zip(rows.ts.tolist(), values, strict=True))
@@ -67,16 +68,16 @@ def _readings(rows: Observations, width: int) -> list[tuple[int, list[float]]]:
 
 @kernel
 def _find_suspects(
-    streams: Table, key: Ints, ts: Ints, flags: Bytes, kept: Flags, newest: Ints, suspects: Flags
+    streams: Rows, stream: Ints, ts: Ints, flags: Bytes, kept: Flags, newest: Ints, suspects: Flags
 ) -> bool:
     """Mark the stamped readings that are no newer than an earlier one of their stream."""
-    for i in range(len(key)):
+    for i in range(len(stream)):
         if kept[i]:
-            newest[key[i]] = streams[key[i]].clock if streams[key[i]].count else NO_TIME
+            newest[stream[i]] = streams[stream[i]].clock if streams[stream[i]].count else NO_TIME
     found = False
-    for i in range(len(key)):
-        suspects[i] = kept[i] and flags[i] & STAMPED != 0 and ts[i] <= newest[key[i]]
+    for i in range(len(stream)):
+        suspects[i] = kept[i] and flags[i] & STAMPED != 0 and ts[i] <= newest[stream[i]]
         if kept[i]:
-            newest[key[i]] = max(newest[key[i]], ts[i])
+            newest[stream[i]] = max(newest[stream[i]], ts[i])
         found |= suspects[i]
     return found

@@ -1,49 +1,31 @@
 """Fitting the models that a refit may put live."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
 from streamhmm.hmm.emissions.categorical import Categorical
-from streamhmm.hmm.emissions.regression import seasons
+from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.inference.backward import forward_backward
 from streamhmm.hmm.learning.baum_welch import Fit, baum_welch
 from streamhmm.hmm.learning.data import Priors, Training
-from streamhmm.hmm.learning.naming import named
 from streamhmm.hmm.learning.search import MOST_CHOSEN_STATES, Search
 from streamhmm.hmm.model import HMM
-from streamhmm.hmm.series import Series
 
+# In observations' worth. States are taken to last, the dynamics model's more so, as its states
+# would otherwise chase single errors. A given model's rare states keep their author's meaning.
 REGIME_PRIORS = Priors(transitions=0.2, stay=1.0, emissions=0.2)
 GIVEN_PRIORS = Priors(anchor=5.0)
 DYNAMICS_PRIORS = Priors(transitions=1.0, stay=20.0)
+# Looser than `fit`, since the next refit carries on from this one.
 ITERATIONS, DYNAMICS_ITERATIONS, TOLERANCE = 40, 15, 1e-4
 CHANGE_OF_SHAPE = 10.0  # the gain in BIC that is worth new state names
 
 
-def training_for(
-    feed: Feed, series: Series, symbols: tuple[str, ...], may_be_counts: bool
-) -> Training:
-    lengths, periods = feed.settings.learn.seasons, None
-    if lengths is not None:
-        interval = seasons.sampling_interval(series.seconds) or np.inf
-        steps = [n.total_seconds() / interval if isinstance(n, timedelta) else n for n in lengths]
-        periods = tuple(float(n) for n in steps if n >= 2)
-    priors = GIVEN_PRIORS if feed.model else REGIME_PRIORS
-    # Until a vector's covariances have enough rows behind them, its features count as independent.
-    diagonal = len(series) < 30 * len(feed.features)
-    training = Training(
-        series, priors, feed.features, feed.inputs, symbols, periods, diagonal, may_be_counts
-    )
-    training.check()
-    return training.without_glitches()
-
-
 def improved(model: HMM, training: Training) -> HMM:
     """EM from a model, whose states keep their names."""
-    if model.emission.family != "regression":
+    if not model.emission.autoregressive:
         training = training.without_glitches(strict=True)
     return _from_stationary(_continued(model, training).model)
 
@@ -53,13 +35,14 @@ def regime_candidate(feed: Feed, training: Training, current: HMM | None) -> HMM
     training = training.without_glitches(strict=True)
     learn, search = feed.settings.learn, Search(training, 0, 2, ITERATIONS, TOLERANCE)
     family = learn.family or (search.best_family(len(current.states)) if current else None)
-    if current is None or family in (None, "regression") or learn.states:
+    by_levels = family is not None and not family_named(family).autoregressive
+    if current is None or not by_levels or learn.states:
         fits = [search.best(family, learn.states)]
     else:
         count = len(current.states)
         counts = range(max(count - 1, 1), min(count + 1, MOST_CHOSEN_STATES) + 1)
         fits = [search.best(family, states) for states in counts]
-    if current is not None and current.emission.family == family != "regression":
+    if current is not None and by_levels and current.emission.family == family:
         fits.append(_continued(current, training))
 
     def cost(fit: Fit) -> float:
@@ -69,10 +52,16 @@ def regime_candidate(feed: Feed, training: Training, current: HMM | None) -> HMM
     return _from_stationary(min(fits, key=cost).model)
 
 
+def same_shape(model: HMM, training: Training) -> HMM:
+    """One of the same family and number of states that knows nothing but `training`."""
+    search = Search(training.without_glitches(strict=True), 0, 2, ITERATIONS, TOLERANCE)
+    return _from_stationary(search.best(model.emission.family, len(model.states)).model)
+
+
 def dynamics_model(training: Training) -> HMM:
     """States that differ in how the series moves."""
     search = Search(replace(training, priors=DYNAMICS_PRIORS), 0, 1, DYNAMICS_ITERATIONS, TOLERANCE)
-    return named(_from_stationary(search.restarted("regression", 3).model))
+    return _from_stationary(search.best("regression", None).model).named()
 
 
 def with_lasting_names(model: HMM, current: HMM | None, training: Training, given: bool) -> HMM:
@@ -83,7 +72,7 @@ def with_lasting_names(model: HMM, current: HMM | None, training: Training, give
     """
     by_level = not given and not training.symbols and not training.features
     if current is None or by_level or len(current.states) != len(model.states):
-        return named(model)
+        return model.named()
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
     old, new = (_posteriors(m, training) for m in (_widened(current, training), model))

@@ -1,4 +1,4 @@
-"""Refit jobs: cut from the engine, run anywhere, and turned into an entry when they return."""
+"""Refit jobs: made from the engine, run anywhere, and turned into an entry when they return."""
 
 from dataclasses import dataclass, field
 
@@ -7,44 +7,51 @@ import numpy as np
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Outcome, Refitted, StoredModel
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning.refit import refit
 from streamhmm.engine.learning.timeline import in_time_order
 from streamhmm.engine.predictor import Predictor
-from streamhmm.engine.state.history import Archive, with_archived
-from streamhmm.engine.state.state import State
-from streamhmm.engine.state.tables import NONE
-from streamhmm.engine.step.replay import Progress, Rehearsal
+from streamhmm.engine.state.durable import LAYOUT
+from streamhmm.engine.state.history import Archive, Recent
+from streamhmm.engine.state.rows import NONE
+from streamhmm.engine.step.replay import Replay
+from streamhmm.hmm.kernels.layout import View
 
 MOST_POOLED_STREAMS = 64  # a shared model learns from a sample, so that a refit stays bounded
-REHEARSALS_PER_JOB = 64
+REPLAYS_PER_JOB = 64  # so that other refits need not wait for all of a feed's streams
 
 
 @dataclass(frozen=True)
 class Task:
-    """What is due: a refit of one stream's model, or a feed's, or rehearsals of a feed's."""
+    """What is due: a refit of a stream's or a feed's model, or replays under a feed's new one."""
 
     feed: int
     stream: int | None = None
-    rehearse: tuple[int, ...] = ()
+    replay: tuple[int, ...] = ()
 
-    def owner(self, state: State) -> np.void:
-        return state.owner(self.feed, self.stream)
+    def owner(self, engine: Engine) -> View:
+        return engine.tables.owner(self.feed, self.stream)
+
+    def is_due(self, engine: Engine) -> bool:
+        """Still: it may have been done while it queued, or its stream may have gone."""
+        owner = self.owner(engine)
+        return bool(self.replay or owner["count"] >= owner["due"])
 
 
 @dataclass
 class Member:
+    """A stream, as it was when a job was made."""
+
     row: int
-    evictions: int  # of its row, when the job was cut
-    name: str
-    count: int
+    generation: int
     clock: int
-    recent: Observations
+    recent: Recent
 
 
 @dataclass
 class Job:
     task: Task
+    edition: int  # of the feeds
     feed: Feed
     members: list[Member]
     count: int
@@ -59,21 +66,21 @@ class Finding:
     outcome: Outcome
     note: str = ""
     model: StoredModel | None = None
-    progress: list[Progress] = field(default_factory=list)  # of each member, under the model
+    packed: bytes = b""
+    replays: list[Replay] = field(default_factory=list)  # of each member, under the model
 
 
 def due_tasks(engine: Engine, now: int) -> list[Task]:
     """Everything that is due: streams with no model first, then those that have waited longest."""
-    state = engine.state
-    streams, feeds = state.streams[: len(state.names)], state.feed_rows
+    streams, feeds = engine.tables.streams, engine.tables.feed_rows
     tasks = []
     for feed in np.flatnonzero(feeds["shared"]).tolist():
         row = feeds[feed]
         following = streams["feed"] == feed
         stale = np.flatnonzero(streams["stale"] & following).tolist()
         if stale and row["model"] != NONE:
-            groups = range(0, len(stale), REHEARSALS_PER_JOB)
-            tasks += [Task(feed, rehearse=tuple(stale[i : i + REHEARSALS_PER_JOB])) for i in groups]
+            groups = range(0, len(stale), REPLAYS_PER_JOB)
+            tasks += [Task(feed, replay=tuple(stale[i : i + REPLAYS_PER_JOB])) for i in groups]
         elif row["count"] >= row["due"] and now >= row["not_before"] and following.any():
             tasks.append(Task(feed))
     due = (streams["count"] >= streams["due"]) & (streams["not_before"] <= now)
@@ -82,102 +89,108 @@ def due_tasks(engine: Engine, now: int) -> list[Task]:
     return tasks + list(map(Task, streams["feed"][rows].tolist(), rows.tolist()))
 
 
-def cut(engine: Engine, task: Task) -> Job | None:
-    """The job for a task; None if its streams have expired."""
-    state, feed = engine.state, engine.state.feeds[task.feed]
-    streams = state.streams[: len(state.names)]
-    owner = task.owner(state)
-    rows = list(task.rehearse) if task.stream is None else [task.stream]
+def make_job(engine: Engine, task: Task) -> Job | None:
+    """None if the task's streams have gone."""
+    tables, feed = engine.tables, engine.feeds[task.feed]
+    streams, owner = tables.streams, task.owner(engine)
+    rows = list(task.replay) if task.stream is None else [task.stream]
     if not rows:
         rows = np.flatnonzero(streams["feed"] == task.feed).tolist()
         rng = np.random.default_rng(int(owner["count"]))
         rows = sorted(rng.permutation(rows)[:MOST_POOLED_STREAMS].tolist())
+    rows = [row for row in rows if streams[row]["feed"] == task.feed]
+    if not rows:
+        return None
     members = [
         Member(
             row,
-            state.evictions[row],
-            state.names[row],
-            int(streams[row]["count"]),
+            tables.generations[row],
             int(streams[row]["clock"]),
-            engine.history.recent(row, len(feed.columns), feed.window),
+            engine.recent(row, feed.window),
         )
         for row in rows
-        if streams[row]["feed"] == task.feed
     ]
-    if not members:
-        return None
-    model = state.models.get(int(owner["model"]))
-    wordy = any(
-        streams[member.row]["symbolic"] or streams[member.row]["symbols"] for member in members
-    )
-    counts = int(owner["count"]), int(owner["fitted"])
+    model = tables.models.stored.get(int(owner["model"]))
+    wordy = any(streams[row]["symbolic"] or streams[row]["symbols"] for row in rows)
     return Job(
         task,
+        tables.edition,
         feed,
         members,
-        *counts,
+        int(owner["count"]),
+        int(owner["fitted"]),
         model.document if model else None,
-        state.symbols if wordy else {},
+        tables.symbols if wordy else {},
     )
 
 
 def work(job: Job, archive: Archive | None) -> Finding:
     """The slow part, which needs nothing of the engine."""
-    feed = job.feed
-    pasts = [
-        in_time_order(
-            with_archived(m.recent, archive, m.name, feed.columns, m.count, feed.window), m.clock
-        )
-        for m in job.members
-    ]
+    try:
+        return _work(job, [in_time_order(m.recent.whole(archive), m.clock) for m in job.members])
+    except ValueError as error:
+        return Finding("failed", str(error))
+
+
+def _work(job: Job, pasts: list[Past]) -> Finding:
     document = job.replacement or job.current
     predictor = Predictor.from_document(document) if document else None
-    if predictor and predictor.regime.emission.feature_names != feed.features:
-        return Finding("failed", "that model has other features than the feed now has")
-    finding = Finding("rolled_back" if job.replacement else "rehearsed")
-    if not job.replacement and not job.task.rehearse:
-        held = job.count * sum(map(len, pasts)) / max(sum(m.count for m in job.members), 1)
-        try:
-            verdict = refit(
-                feed, pasts, (job.count - job.fitted) / max(held, 1), predictor, job.spellings
-            )
-        except ValueError as error:
-            return Finding("failed", str(error))
+    finding = Finding("rolled_back" if job.replacement else "replayed")
+    if not job.replacement and not job.task.replay:
+        held = job.count * sum(map(len, pasts)) / max(sum(m.recent.count for m in job.members), 1)
+        new_share = (job.count - job.fitted) / max(held, 1)
+        current = predictor if predictor and job.feed.fits(predictor) else None
+        verdict = refit(job.feed, pasts, new_share, current, job.spellings)
         predictor = verdict.predictor
         finding = Finding("accepted" if predictor else "rejected", verdict.note)
     if predictor is None:
         return finding
+    job.feed.check_fits(predictor)
     finding.model = predictor.stored
+    finding.packed = predictor.packed.tobytes()
     if job.task != Task(job.task.feed):  # a shared model's streams follow in jobs of their own
-        rehearsal, first = Rehearsal(feed, predictor.stored), predictor.first_state()
-        finding.progress = [rehearsal.begin(first) for _ in pasts]
-        for progress, past in zip(finding.progress, pasts, strict=True):
-            rehearsal.follow(progress, past)
+        for past in pasts:
+            finding.replays.append(Replay(job.feed, predictor))
+            finding.replays[-1].follow(past)
     return finding
 
 
 def conclude(engine: Engine, job: Job, finding: Finding, now: int) -> Refitted | None:
-    """The entry for a finding, with each state brought up to what has arrived since."""
-    state, task = engine.state, job.task
-    only_lent_history = task == Task(task.feed)
-    if not only_lent_history and any(state.evictions[m.row] != m.evictions for m in job.members):
-        return None  # a stream expired meanwhile; the rest fall due again
-    entry = Refitted(task.feed, task.stream, finding.outcome, job.count, now, note=finding.note)
-    if task.rehearse:
-        # If they failed, the streams start the model from its beginning.
-        entry.outcome, entry.states = "rehearsed", {member.row: b"" for member in job.members}
+    """The entry for a finding, with each memory brought up to what has arrived since.
+
+    None if it has come too late. Whatever is still wanted then falls due again.
+    """
+    if not _still_holds(engine, job):
+        return None
+    task = job.task
+    entry = Refitted(task.feed, task.stream, finding.outcome, job.count, now, finding.note)
+    entry.layout = LAYOUT
+    if task.replay:
+        # If they failed, the engine tries for itself.
+        entry.outcome = "replayed"
+        entry.memories = {member.row: b"" for member in job.members}
     else:
-        entry.model = finding.model
-    if finding.model and finding.progress:
-        rehearsal = Rehearsal(job.feed, finding.model)
-        for member, progress in zip(job.members, finding.progress, strict=True):
-            if missed := int(state.streams[member.row]["count"]) - member.count:
-                rehearsal.follow(progress, engine.past(member.row, min(missed, job.feed.window)))
-            entry.states[member.row] = progress.state.tobytes()
+        entry.model, entry.packed = finding.model, finding.packed
+    for member, replay in zip(job.members, finding.replays, strict=False):
+        if missed := int(engine.tables.streams[member.row]["count"]) - member.recent.count:
+            replay.follow(engine.past(member.row, min(missed, job.feed.window)))
+        entry.memories[member.row] = replay.memory.tobytes()
     return entry
+
+
+def _still_holds(engine: Engine, job: Job) -> bool:
+    """Whether the feed, the running model and the streams are the ones that the job was for."""
+    tables, task = engine.tables, job.task
+    if job.edition != tables.edition:
+        return False
+    model = tables.models.stored.get(int(task.owner(engine)["model"]))
+    if (model and model.document) != job.current:
+        return False
+    only_lent_history = task == Task(task.feed)
+    return only_lent_history or all(tables.generations[m.row] == m.generation for m in job.members)
 
 
 def run_here(engine: Engine, task: Task, now: int) -> Refitted | None:
     """Do a task in this process, while the engine waits."""
-    job = cut(engine, task)
+    job = make_job(engine, task)
     return conclude(engine, job, work(job, engine.history.archive), now) if job else None

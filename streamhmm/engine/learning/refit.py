@@ -1,21 +1,20 @@
 """One refit: fit candidates on the earlier data, test them on the latest, then finish on all."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.ingest.observations import SYMBOL_FLOOR, Observations, reading_of
+from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning import candidates
-from streamhmm.engine.learning.holdout import Trial
-from streamhmm.engine.learning.timeline import as_series, at_every_step
+from streamhmm.engine.learning.holdout import Holdout
+from streamhmm.engine.learning.window import Window
 from streamhmm.engine.predictor import Predictor
-from streamhmm.hmm.emissions.categorical import spell
 from streamhmm.hmm.model import HMM
 
-MOST_SYMBOLS = 256  # in a learned model; rarer ones are reported as impossible
-LONGEST_TEST = 1000
+LARGEST_HOLDOUT = 0.25  # of the window
 CLEARLY_BETTER = 0.98  # in a near tie, the model whose states are shown does the forecasting
+FAR_BETTER = 0.9  # on the newest observations alone, which are too few to tell a near tie
+LATEST, POOR_COVERAGE = 40, 0.7  # of the 90% interval over that many; not by chance, at 4 sigma
 
 
 @dataclass(frozen=True)
@@ -24,103 +23,83 @@ class Verdict:
     note: str
 
 
+@dataclass(frozen=True)
+class _Contest:
+    winner: HMM  # it has not seen the hold-out
+    is_new: bool
+    note: str
+
+
 def refit(
     feed: Feed,
-    pasts: list[Observations],
+    pasts: list[Past],
     new_share: float,
     current: Predictor | None,
-    spellings: dict[float, str],
+    spellings: Mapping[float, str],
 ) -> Verdict:
     """`new_share` is the part of each past that came after the last refit."""
-    pasts = [at_every_step(feed, past) for past in pasts]
-    symbols = _symbols(feed, pasts, current, spellings)
-    if current and bool(symbols) != bool(current.regime.emission.symbol_names):
-        current = None  # the stream has turned from numbers to words, or back
-    whole = candidates.training_for(feed, as_series(feed, pasts, symbols)[0], symbols, True)
-    # The current model has seen none of the test either, and the candidates get the newest half.
-    share = min(new_share / 2, 0.25) if current else 0.25
-    trial = Trial(feed, pasts, [min(int(np.ceil(share * len(p))), LONGEST_TEST) for p in pasts])
-    try:
-        earlier = candidates.training_for(
-            feed, as_series(feed, trial.earlier, symbols)[0], symbols, whole.are_counts
-        )
-    except ValueError:  # the readings have only just begun, so there is nothing to test on
-        earlier = whole
+    window = Window.of(feed, pasts, current, spellings)
+    if current and not window.suits(current):
+        current = None
+    # The current model has seen none of the hold-out either, and the candidates get the rest.
+    holdout = Holdout.of(
+        window, min(new_share / 2, LARGEST_HOLDOUT) if current else LARGEST_HOLDOUT
+    )
+    earlier = holdout.training or window.training  # the readings may have only just begun
 
     old = current.regime if current else None
     if feed.model and old:
         candidate = candidates.improved(old, earlier)
     else:
         candidate = candidates.regime_candidate(feed, earlier, old)
-    regime = _contest(trial, old, candidate)
-    if regime.won:
-        finished = candidates.improved(candidate, whole)
-        regime.model = candidates.with_lasting_names(finished, old, whole, feed.model is not None)
-    if (
-        feed.model
-        or symbols
-        or not feed.settings.learn.dynamics
-        or candidate.emission.family == "regression"
-    ):
-        return Verdict(_checked(Predictor(regime.model)) if regime.won else None, regime.note)
+    regimes = _contest(holdout, old, candidate)
+    regime = regimes.winner
+    if regimes.is_new:
+        finished = candidates.improved(candidate, window.training)
+        regime = candidates.with_lasting_names(finished, old, window.training, bool(feed.model))
+    wants_dynamics = feed.settings.learn.dynamics and not (feed.model or window.symbols)
+    if not wants_dynamics or candidate.emission.autoregressive:
+        predictor = Predictor(regime, unseen=window.unseen)
+        return Verdict(_checked(predictor) if regimes.is_new else None, regimes.note)
 
-    dynamics = _contest(
-        trial, current.dynamics if current else None, candidates.dynamics_model(earlier)
+    contest = _contest(
+        holdout, current.dynamics if current else None, candidates.dynamics_model(earlier)
     )
-    if dynamics.won:
-        dynamics.model = candidates.dynamics_model(whole)
-    leads = _dynamics_leads(trial, regime.model, dynamics.model)
-    changed = regime.won or dynamics.won or (current and leads != current.dynamics_leads)
-    predictor = _checked(Predictor(regime.model, dynamics.model, leads)) if changed else None
-    return Verdict(predictor, f"regime: {regime.note}; dynamics: {dynamics.note}")
+    dynamics = candidates.dynamics_model(window.training) if contest.is_new else contest.winner
+    leads = _dynamics_leads(holdout, regimes.winner, contest.winner)
+    changed = regimes.is_new or contest.is_new or (current and leads != current.dynamics_leads)
+    predictor = Predictor(regime, dynamics, leads, window.unseen)
+    note = f"regime: {regimes.note}; dynamics: {contest.note}"
+    return Verdict(_checked(predictor) if changed else None, note)
 
 
-@dataclass
-class _Contest:
-    model: HMM
-    won: bool  # by the candidate
-    note: str
-
-
-def _contest(trial: Trial, current: HMM | None, candidate: HMM) -> _Contest:
+def _contest(holdout: Holdout, current: HMM | None, candidate: HMM) -> _Contest:
     if current is None:
         return _Contest(candidate, True, "first fit")
-    old, new = trial.loss(current), trial.loss(candidate)
-    note = f"loss {new:.5g} against {old:.5g} on {sum(trial.sizes)} unseen observations"
+    old, new = holdout.loss(current), holdout.loss(candidate)
+    note = f"loss {new:.5g} against {old:.5g} on {sum(holdout.sizes)} unseen observations"
     return _Contest(candidate if new <= old else current, new <= old, note)
 
 
-def _dynamics_leads(trial: Trial, regime: HMM, dynamics: HMM) -> bool:
-    """By the long run, unless the regime model's intervals have lately stopped holding."""
-    latest, longer = trial.last(40), trial.last(LONGEST_TEST)
-    if longer.loss(dynamics) <= CLEARLY_BETTER * longer.loss(regime):
+def _dynamics_leads(holdout: Holdout, regime: HMM, dynamics: HMM) -> bool:
+    """By observations that neither model was fitted to, since levels can learn any past by heart.
+
+    Unless the newest settle it, both are fitted again to half the window and tested on the rest.
+    """
+    if holdout.training and holdout.loss(dynamics) <= FAR_BETTER * holdout.loss(regime):
         return True
-    return (covered := latest.coverage(regime)) < 0.7 and latest.coverage(dynamics) > covered
+    holdout = Holdout.of(holdout.window, 0.5)
+    if not holdout.training:
+        return False
+    regime = candidates.same_shape(regime, holdout.training)
+    dynamics = candidates.dynamics_model(holdout.training)
+    if holdout.loss(dynamics) <= CLEARLY_BETTER * holdout.loss(regime):
+        return True
+    latest = holdout.last(LATEST)
+    covered = latest.coverage(regime)
+    return covered < POOR_COVERAGE and latest.coverage(dynamics) > covered
 
 
 def _checked(predictor: Predictor) -> Predictor:
     """Only a model that would load from a file may go live."""
     return Predictor.from_document(predictor.stored.document)
-
-
-def _symbols(
-    feed: Feed, pasts: list[Observations], current: Predictor | None, spellings: dict[float, str]
-) -> tuple[str, ...]:
-    """The current model's symbols and then new ones, commonest first; none for numbers."""
-    readings = [past.values[:, 0][~np.isnan(past.values[:, 0])] for past in pasts]
-    symbolic = feed.symbolic
-    if symbolic is None:
-        latest = np.concatenate([own[-20:] for own in readings])
-        was = bool(current and current.regime.emission.symbol_names)
-        # A few numbers are symbols like any other, until the words stop and they keep changing.
-        words = (latest >= SYMBOL_FLOOR).mean() if len(latest) else 0
-        symbolic = words > 0.2 or (was and len(np.unique(latest)) < 8)
-    if not symbolic:
-        return ()
-    known = current.regime.emission.symbol_names if current else ()
-    keys, counts = np.unique(np.concatenate(readings), return_counts=True)
-    listed = set(map(reading_of, known))
-    new = [key for key in keys[np.argsort(-counts, kind="stable")].tolist() if key not in listed]
-    return known + tuple(
-        spellings.get(key) or spell(key) for key in new[: max(MOST_SYMBOLS - len(known), 0)]
-    )

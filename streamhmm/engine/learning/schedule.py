@@ -4,15 +4,18 @@ from datetime import timedelta
 
 from streamhmm.base.times import MICROSECOND, NO_TIME
 from streamhmm.engine.settings import RefitSettings
-from streamhmm.engine.state.tables import NEVER, NONE, Row
-from streamhmm.hmm.kernels.compiling import inner
+from streamhmm.engine.state.rows import NEVER, NONE
+from streamhmm.hmm.kernels.compiling import inlined, inner
+from streamhmm.hmm.kernels.layout import View
 
-FIRST_FIT = 30  # observations
-FIRST_REFIT_OF_A_GIVEN_MODEL = 200
+FIRST_FIT = 30  # observations; fewer give no useful spread
+FIRST_REFIT_OF_A_GIVEN_MODEL = 200  # before then, the data know less than its author
 FEWEST_NEW = 10  # observations between refits, since a candidate is tested on some of them
+# The most observations between refits, while the window fills and once it is full.
+LONGEST_YOUNG, LONGEST_GROWN = 500, 2000
 
 
-def plan(row: Row, refit: RefitSettings | None, now: int, streams: int = 1) -> None:
+def plan(row: View, refit: RefitSettings | None, now: int, streams: int = 1) -> None:
     """Set a stream's or a feed's next refit, counting from its last one."""
     fitted, every = int(row["fitted"]), refit and refit.every
     row["not_before"] = NO_TIME
@@ -21,19 +24,31 @@ def plan(row: Row, refit: RefitSettings | None, now: int, streams: int = 1) -> N
     elif refit is None:
         row["due"] = NEVER
     elif isinstance(every, int):
-        row["due"] = max(FIRST_FIT, fitted + every)
+        row["due"] = min(max(FIRST_FIT, fitted + every), NEVER)
     elif isinstance(every, timedelta) and now != NO_TIME:
         row["due"] = max(FIRST_FIT, fitted + FEWEST_NEW)
         row["not_before"] = now + every // MICROSECOND
     elif fitted:
-        longest = (500 if fitted < refit.window * streams else 2000) * streams
+        longest = (LONGEST_YOUNG if fitted < refit.window * streams else LONGEST_GROWN) * streams
         row["due"] = fitted + min(max(fitted // 4, FEWEST_NEW), longest)
     else:
         row["due"] = FIRST_REFIT_OF_A_GIVEN_MODEL
 
 
+def postpone(row: View) -> None:
+    row["due"] = row["count"] + FIRST_FIT
+
+
+@inlined
+def is_due(stream: View, feed: View, ts: int) -> bool:
+    count, due, not_before = stream.count, stream.due, stream.not_before
+    if feed.shared:
+        count, due, not_before = feed.count, feed.due, feed.not_before
+    return bool(count >= due and (ts >= not_before or ts == NO_TIME))
+
+
 @inner
-def hurry(stream: Row, feed: Row) -> None:
+def hurry(stream: View, feed: View) -> None:
     """Bring forward the refit of a stream's own model, which has stopped fitting."""
     if feed.refits and not feed.shared:
         stream.due = min(stream.due, stream.fitted + FEWEST_NEW)

@@ -3,18 +3,19 @@
 import numpy as np
 
 from streamhmm.base.times import MICROSECOND
-from streamhmm.engine.feeds import Feed, feed_table
-from streamhmm.engine.ingest.observations import REVISION, SYMBOL_FLOOR, Observations, reading_of
-from streamhmm.engine.state.tables import NEVER, new_streams
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import REVISION, Past, reading_of
+from streamhmm.engine.state.feed_rows import feed_rows
+from streamhmm.engine.state.rows import NEVER, new_streams
 from streamhmm.engine.step.clock import LONGEST_GAP, count_steps
-from streamhmm.hmm.emissions.categorical import UNKNOWN
+from streamhmm.engine.step.filtering import encode_all
 from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.series import START, STAY, STEP, Series
 
 MOST_HELD_STEPS = 50_000  # that a refit learns from
 
 
-def in_time_order(past: Observations, clock: int = NEVER) -> Observations:
+def in_time_order(past: Past, clock: int = NEVER) -> Past:
     """With late observations in their place, revised ones replaced, and none beyond `clock`."""
     if not (np.diff(past.ts) >= 0).all():
         order = np.argsort(past.ts, kind="stable")
@@ -27,17 +28,19 @@ def in_time_order(past: Observations, clock: int = NEVER) -> Observations:
 
 
 def as_series(
-    feed: Feed, pasts: list[Observations], symbols: tuple[str, ...]
+    feed: Feed, pasts: list[Past], symbols: tuple[str, ...], unseen: tuple[int, ...] = ()
 ) -> tuple[Series, Ints]:
     """A sequence for each past, and where in the series each observation is."""
-    past, ends = Observations.joined(pasts), np.cumsum([len(own) for own in pasts])
+    past, ends = Past.joined(pasts), np.cumsum([len(own) for own in pasts])
     firsts = [int(end) - len(own) for end, own in zip(ends, pasts, strict=True) if len(own)]
     steps, clock = _steps(feed, past.ts, firsts)
-    places = np.cumsum(np.clip(steps, 1, LONGEST_GAP)) - 1
+    places = np.cumsum(np.maximum(steps, 1)) - 1
     size = int(places[-1]) + 1 if len(places) else 0
     links, seconds = np.full(size, STEP, np.uint8), np.full(size, np.nan)
     links[places[steps == 0]], links[places[firsts]], seconds[places] = STAY, START, clock
-    encoded = _encoded(past.values[:, : len(feed.modelled)], symbols)
+    columns = np.delete(np.arange(len(feed.modelled)), unseen)
+    encoded = np.ascontiguousarray(past.values[:, columns])
+    encode_all(encoded, np.array([reading_of(symbol) for symbol in symbols], dtype=np.float64))
     if feed.settings.hold:
         values = np.repeat(encoded, np.diff(places, append=size), axis=0)
     else:
@@ -46,11 +49,11 @@ def as_series(
     return Series(values, links, seconds), places
 
 
-def at_every_step(feed: Feed, past: Observations) -> Observations:
+def at_every_step(feed: Feed, past: Past) -> Past:
     """The end of a change-only feed's past, with each value repeated for as long as it was held."""
     if not (feed.settings.hold and feed.settings.interval and len(past)):
         return past
-    held = np.r_[np.clip(_steps(feed, past.ts, [0])[0][1:], 0, LONGEST_GAP), 1]
+    held = np.r_[_steps(feed, past.ts, [0])[0][1:], 1]
     rows = np.repeat(np.arange(len(past)), held)[-MOST_HELD_STEPS:]
     filled, interval = past[rows], feed.settings.interval // MICROSECOND
     filled.ts = past.ts[-1] - interval * np.arange(len(rows))[::-1]
@@ -59,21 +62,8 @@ def at_every_step(feed: Feed, past: Observations) -> Observations:
 
 def _steps(feed: Feed, ts: Ints, firsts: list[int]) -> tuple[Ints, Floats]:
     """The steps before each observation, and its clock."""
-    table, constants = feed_table([feed])
+    table, constants = feed_rows([feed])
     steps, clock = np.empty(len(ts), dtype=np.int64), np.empty(len(ts))
     for own in map(slice, firsts, [*firsts[1:], len(ts)]):
         count_steps(new_streams(1), table, constants, ts[own], steps[own], clock[own])
-    return steps, clock
-
-
-def _encoded(values: Floats, symbols: tuple[str, ...]) -> Floats:
-    if not symbols:
-        return np.where(values < SYMBOL_FLOOR, values, np.nan)
-    keys = np.array([reading_of(symbol) for symbol in symbols])
-    order, readings = np.argsort(keys), values[:, 0]
-    found = order[np.searchsorted(keys[order], readings).clip(max=len(keys) - 1)]
-    values = values.copy()
-    values[:, 0] = np.where(
-        keys[found] == readings, found, np.where(np.isnan(readings), np.nan, UNKNOWN)
-    )
-    return values
+    return np.clip(steps, 0, LONGEST_GAP), clock

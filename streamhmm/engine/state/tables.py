@@ -1,140 +1,230 @@
-"""The engine's state as arrays: a row for each stream and each feed, and one for each result."""
+"""All that the engine remembers but history, and the bookkeeping of its rows and blocks."""
 
-from typing import Any
+from collections import Counter
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamhmm.base.times import NO_TIME
+from streamhmm.engine.alerts.book import AlertBook
+from streamhmm.engine.alerts.detector import KINDS
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.state.arena import Arena
+from streamhmm.engine.state.feed_rows import feed_rows
+from streamhmm.engine.state.models import Models
+from streamhmm.engine.state.naming import Keys, Source
+from streamhmm.engine.state.rows import NONE, RESULT, grown, new_streams
+from streamhmm.engine.step.advance import Arrays
+from streamhmm.engine.step.layout import memory_size, predictor_header, predictor_work
+from streamhmm.engine.step.outlook import Forecaster
+from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, View, new_memory
 
-Table = NDArray[np.void]
-Row = Any  # of a Table, inside a kernel
-NONE = -1
-NEVER = 1 << 62
-
-STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late", "revised")
-# The last two leave the belief alone.
-OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE, REVISED_EARLIER = range(len(STATUSES))
-
-# When to refit: shared by streams that have their own model and feeds that have a shared one.
-_SCHEDULE = [
-    ("model", "i8"),  # its place in the arena
-    ("count", "i8"),  # of observations; a stream's `seq`
-    ("due", "i8"),  # the count at which to refit
-    ("not_before", "i8"),  # the time before which not to
-    ("fitted", "i8"),  # the count at the last refit
-]
-
-STREAM = np.dtype(
-    [
-        *_SCHEDULE,
-        ("state", "i8"),  # the place in the arena of its beliefs and memories
-        ("feed", "i4"),
-        ("symbols", "i4"),  # how many it has introduced
-        ("stale", "?"),  # its state should be worked out again from history
-        ("settled", "?"),  # it has been heard from since the feeds last changed
-        ("symbolic", "?"),
-        ("numeric", "?"),
-        # Time.
-        ("lates", "i4"),  # late observations in a row
-        ("in_step", "i4"),  # readings in the current interval
-        ("dates", "i4"),  # how many of its times have been plain dates
-        ("last_steps", "i8"),  # before its newest observation, in case that is revised
-        ("clock", "i8"),  # the newest time
-        ("late_clock", "i8"),
-        ("step_time", "i8"),  # the middle of the current interval
-        ("heard", "i8"),  # when its last observation arrived
-        # How its forecasts have done, as means that slowly forget.
-        ("scored", "i8"),
-        ("coverage", "f8"),
-        ("error", "f8"),
-        ("naive_error", "f8"),
-        ("misses", "f8"),  # since the last refit, forgetting quickly
-        # Alerts.
-        ("open", "i4"),  # a bit for each kind
-        ("calm", "i4"),  # ordinary observations in a row
-        ("stuck", "i4"),  # the feature of the last flatline
-        ("gaps", "i4"),
-        ("opened_at", "i8"),  # the count at the last incident
-        ("peak", "f8"),  # its highest score
-        ("last_reading", "i8"),  # when a usable one last arrived
-        ("longest_gap", "f8"),
-        ("usual_gap", "f8"),
-    ],
-    align=True,
-)
-
-FEED = np.dtype(
-    [
-        *_SCHEDULE,
-        ("features", "i4"),
-        ("columns", "i4"),  # that its models read
-        ("given", "?"),  # whether its model came from a file
-        ("hold", "?"),
-        ("revisions", "?"),
-        ("alert_line", "f8"),  # the anomaly score that opens an alert
-        ("silence", "i8"),
-        ("shared", "?"),  # whether its streams have one model
-        ("refits", "?"),
-        ("looks_ahead", "?"),  # Python has more to add to each of its results
-        ("interval", "i8"),
-        ("levels", "i8", 2),  # the span of its quantile levels among the constants
-        ("zone", "i8", 2),  # and of its time zone's changes, followed by their offsets
-    ],
-    align=True,
-)
-
-RESULT = np.dtype(
-    [
-        ("stream", "i8"),
-        ("feed", "i8"),
-        ("seq", "i8"),
-        ("ts", "i8"),
-        ("status", "i4"),
-        ("state", "i4"),
-        ("model", "i8"),
-        ("log_likelihood", "f8"),
-        ("p_value", "f8"),
-        ("anomaly_score", "f8"),
-        ("alert", "?"),
-    ],
-    align=True,
-)
-
-# What the detector made of an observation. All but the first two matter only if an alert opened.
-INCIDENT = np.dtype(
-    [
-        ("opened", "i4"),
-        ("resolved", "i4"),
-        ("feature", "i8"),  # the one at fault, and what was expected of it
-        ("low", "f8"),
-        ("high", "f8"),
-        ("signal", "i8"),  # the most unusual, with its window, feature and means
-        ("window", "i8"),
-        ("odd_feature", "i8"),
-        ("recent", "f8"),
-        ("usual", "f8"),
-        ("flat_feature", "i8"),  # the flattest, and its run of identical readings
-        ("run", "i8"),
-        ("stuck_run", "i8"),  # the run of the feature that last flatlined
-    ],
-    align=True,
-)
+_BLANK = new_streams(1)[0]
 
 
-def new_streams(count: int) -> Table:
-    streams = np.zeros(count, STREAM)
-    for name in ("model", "state", "feed"):
-        streams[name] = NONE
-    streams["clock"] = streams["not_before"] = streams["last_reading"] = NO_TIME
-    streams["calm"] = 1 << 20
-    return streams
+class Tables:
+    """A stream is a row of `streams`, which points at its model, its memory and its last values.
 
+    A row is live, dormant (no feed reads its quantity any more, so it has no name), or vacant.
+    A live stream with a model is warm, or cold: its memory is yet to be rebuilt from history, and
+    holds at most its belief.
+    """
 
-def grown(table: NDArray[Any], size: int) -> NDArray[Any]:
-    """The table with room for at least `size` rows, doubling so that growth costs little."""
-    if size <= len(table):
-        return table
-    larger = np.zeros((max(size, 2 * len(table)), *table.shape[1:]), table.dtype)
-    larger[: len(table)] = table
-    return larger
+    def __init__(self) -> None:
+        self.names: list[str] = []  # by row; empty unless it is live
+        self.rows: dict[str, int] = {}
+        self.dormant: dict[int, Source] = {}
+        self.vacant: dict[int, None] = {}  # an ordered set
+        self.cold: set[int] = set()
+        self.generations = Counter[int]()  # to tell a stream from an earlier one in its row
+        self.keys = Keys()
+        self.symbols: dict[float, str] = {}
+        self.alerts = AlertBook([], [])
+        self.streams = new_streams(0)
+        self.latest = np.zeros(0, RESULT)
+        self.models = Models()
+        self.memories = Arena()
+        self.last_values = Arena()
+        self._work = predictor_work(1)
+        self.edition = 0  # of the feeds
+        self.set_feeds([])
+
+    def set_feeds(self, feeds: list[Feed]) -> None:
+        self.feeds = feeds
+        self.edition += 1
+        self._checked = (NONE, NONE, 0)
+        self.feed_rows, self._constants = feed_rows(feeds)
+
+    @property
+    def arrays(self) -> Arrays:
+        return Arrays(
+            self.streams,
+            self.latest,
+            self.feed_rows,
+            self._constants,
+            self._work,
+            self.models.arena.cells,
+            self.memories.cells,
+            self.last_values.cells,
+        )
+
+    def key(self, row: int) -> str:
+        """What a stream's history and model versions are stored under."""
+        return self.keys.get(row) or self.names[row]
+
+    def owner(self, feed: int, stream: int | None) -> View:
+        """The row, of a stream or else of its feed, that holds a model and its schedule."""
+        return self.feed_rows[feed] if stream is None else self.streams[stream]
+
+    def reserve(self, count: int) -> None:
+        if count > (known := len(self.streams)):
+            self.streams = grown(self.streams, count)
+            self.streams[known:] = _BLANK
+            self.latest = grown(self.latest, count)
+
+    def admit(self, row: int, name: str, feed: int) -> None:
+        """A new stream or, in a journal of format 1, an old one that has changed feed."""
+        columns: tuple[str, ...] = ()
+        if row in self.dormant:
+            columns = self.dormant.pop(row).columns
+            self.rename(row, name)
+        elif name in self.rows:
+            columns = self.feeds[self.streams[row]["feed"]].columns
+        else:
+            self._add_stream(row, name)
+        self.set_feed(row, feed, columns)
+
+    def _add_stream(self, row: int, name: str) -> None:
+        if row == len(self.names):
+            self.names.append("")
+            self.reserve(row + 1)
+        else:
+            del self.vacant[row]
+        self.keys.reserve(row, name, self.rows)
+        self.names[row] = name
+        self.rows[name] = row
+
+    def rename(self, row: int, name: str) -> None:
+        """An empty name takes it out of `rows`."""
+        self.keys.keep(row, self.key(row))
+        self.rows.pop(self.names[row], None)
+        self.names[row] = name
+        if name:
+            self.rows[name] = row
+
+    def remove_stream(self, row: int) -> None:
+        self.run(row, NONE)
+        self.last_values.remove(int(self.streams[row]["last_values"]))
+        self.rows.pop(self.names[row], None)
+        self.dormant.pop(row, None)
+        self.keys.release(row)
+        self.names[row] = ""
+        self.streams[row] = _BLANK
+        self.vacant[row] = None
+        self.generations[row] += 1
+
+    def set_feed(self, row: int, feed: int, old_columns: tuple[str, ...]) -> None:
+        """Its last values carry over, by their columns' names."""
+        stream, columns = self.streams[row], self.feeds[feed].columns
+        stream["feed"] = feed
+        if columns != old_columns:
+            place = int(stream["last_values"])
+            known = (
+                dict(zip(old_columns, self.last_values[place], strict=True)) if old_columns else {}
+            )
+            self.last_values.remove(place)
+            stream["last_values"] = self.last_values.add(
+                np.array([known.get(c, np.nan) for c in columns])
+            )
+
+    def run(self, row: int, model: int, memory: Memory | None = None) -> None:
+        """Have a stream run a model, from the given memory or else from its beginning."""
+        stream = self.streams[row]
+        if model == NONE:
+            self._set(row, NONE, NONE, None)
+            return
+        feed = int(stream["feed"])
+        if memory is None:
+            memory = self.feeds[feed].with_room(self.models.first_memory(model))
+        self._check(feed, model, len(memory))
+        self._set(row, model, self.models.place(model), memory)
+
+    def chill(self, row: int, model: int, belief: Belief | None = None) -> None:
+        """Have a stream run a model, from a memory that is yet to be rebuilt."""
+        self._set(row, model, NONE, None if belief is None else new_memory(belief, np.empty(0)))
+        self.cold.add(row)
+
+    def distrust(self, row: int) -> None:
+        """After a fault: have a stream's memory rebuilt before it is next used."""
+        if (model := int(self.streams[row]["model"])) != NONE:
+            self.chill(row, model, self.belief(row))
+        self.mark_open_alerts()
+
+    def belief(self, row: int) -> Belief | None:
+        """A copy; None if the stream has none that is sound."""
+        stream = self.streams[row]
+        if stream["memory"] == NONE:
+            return None
+        states = len(self.models.stored[int(stream["model"])].states)
+        belief = self.memories[int(stream["memory"])][BELIEF_START : BELIEF_START + states].copy()
+        sound = len(belief) == states and (belief >= 0).all() and abs(belief.sum() - 1) < 1e-6
+        return belief if sound else None
+
+    def _make_room(self, feed: int, model: int) -> None:
+        """For the results of a feed's streams under a packed model, and for working them out."""
+        row = self.feed_rows[feed]
+        size = self.feeds[feed].result_size(self.models.stored[model])
+        row["result_size"] = max(row["result_size"], size)
+        needed = predictor_header(self.models.arena[self.models.places[model]]).work_size
+        if needed > self._work.shape[1]:
+            self._work = predictor_work(needed)
+
+    def make_room_for_all(self) -> None:
+        """Once the feeds' rows are new."""
+        warm = self.streams[["feed", "model"]][self.streams["packed"] != NONE]
+        for feed, model in set(warm.tolist()):
+            self._make_room(feed, model)
+
+    def mark_open_alerts(self) -> None:
+        """Tell the kernel what the book holds."""
+        self.streams["open"] = 0
+        for name, kind in self.alerts.open:
+            if kind in KINDS and name in self.rows:
+                self.streams["open"][self.rows[name]] |= 1 << KINDS.index(kind)
+
+    def forecaster(self, row: int) -> Forecaster | None:
+        """Of a stream that is not cold, over its blocks; None if it has no model."""
+        stream = self.streams[row]
+        if stream["model"] == NONE:
+            return None
+        return Forecaster(
+            self.names[row],
+            self.feeds[stream["feed"]],
+            self.models.stored[int(stream["model"])].states,
+            int(stream["count"]),
+            int(stream["clock"]),
+            self.models.arena[int(stream["packed"])],
+            self.memories[int(stream["memory"])],
+            self.last_values[int(stream["last_values"])],
+        )
+
+    def _check(self, feed: int, model: int, size: int) -> None:
+        """Kernels check no bounds, so here is the last chance to keep them within their blocks."""
+        if self._checked == (feed, model, size):  # as for each new stream of a shared model
+            return
+        own, packed = self.feeds[feed], self.models.arena[self.models.place(model)]
+        header = predictor_header(packed)
+        fits = header.features == own.dimensions and header.columns <= len(own.modelled)
+        if not fits or size != memory_size(packed) * own.copies:
+            raise ValueError("the model, or its memory, is not of the feed's shape")
+        self._make_room(feed, model)
+        self._checked = feed, model, size
+
+    def _set(self, row: int, model: int, packed: int, memory: Memory | None) -> None:
+        stream = self.streams[row]
+        self.models.use(stream, model)
+        self.memories.remove(int(stream["memory"]))
+        stream["packed"] = packed
+        stream["memory"] = NONE if memory is None else self.memories.add(memory)
+        self.cold.discard(row)
+        if model != NONE:
+            stream["symbolic"] = bool(self.models.stored[model].symbols)
+            stream["numeric"] = not stream["symbolic"]

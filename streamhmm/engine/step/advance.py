@@ -1,163 +1,254 @@
-"""The compiled path: predict, update, judge and forecast for each observation of a batch."""
+"""The one kernel behind live filtering, files, recovery, refits and the dashboard."""
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from streamhmm.base.times import NO_TIME
-from streamhmm.engine.alerts.detector import SILENCE
+from streamhmm.engine.alerts.detector import FLATLINE, SURPRISE, UNUSUAL, Evidence, detect
+from streamhmm.engine.alerts.life_cycle import life_cycle
 from streamhmm.engine.alerts.silence import hear
-from streamhmm.engine.ingest.observations import REVISION, STAMPED, Bytes
-from streamhmm.engine.predictor import DYNAMICS_LEADS, predictor_parts, stream_parts
-from streamhmm.engine.state.tables import (
+from streamhmm.engine.ingest.observations import REVISION, STAMPED, SYMBOL_FLOOR, Bytes
+from streamhmm.engine.learning.schedule import hurry, is_due
+from streamhmm.engine.state.rows import (
+    IMPOSSIBLE,
+    INCIDENT,
     MISSING,
     NONE,
     OK,
+    RESULT,
     REVISED,
-    REVISED_EARLIER,
     TOO_LATE,
     WARMING_UP,
-    Row,
-    Table,
+    Rows,
 )
 from streamhmm.engine.step.clock import LATE_STEP, local_time, seconds, tick
-from streamhmm.engine.step.filtering import PREDICTED, follow, hold
-from streamhmm.hmm.inference.predictive import next_belief, summarise
+from streamhmm.engine.step.filtering import hold, predict, set_reading, update
+from streamhmm.engine.step.layout import Running, leader, memory_size, model_feature, running_of
+from streamhmm.engine.step.reporting import report
+from streamhmm.engine.step.scoring import note_errors, prediction, score
+from streamhmm.hmm.emissions.distributions import TINY
+from streamhmm.hmm.inference.mixture import mixture_quantile
 from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, inlined, inner, kernel
-from streamhmm.hmm.kernels.layout import STATES, state_parts
+from streamhmm.hmm.kernels.layout import View, Work, header_of
 
 # What to do with each row.
-OBSERVE = 1
+OBSERVE = 1  # without it, the row is given its stream's latest result
 REPORT = 2  # work out its beliefs and forecast
 STOP_AT_REFIT = 4
 ALERT = 8
 LOOK_AHEAD = 16  # stop wherever a feed has more for Python to add
 
+MISSES_TO_HURRY = 0.4  # of recent readings outside the 90% interval, four times too many
+
+
+class Arrays(NamedTuple):
+    """All that the engine remembers. A stream's row points into the last three."""
+
+    streams: Rows
+    latest: Rows  # each stream's newest result
+    feeds: Rows
+    constants: Floats  # that feeds' rows point into
+    work: Work
+    packed: Floats  # predictors
+    memories: Floats
+    last_values: Floats
+
+
+class Inputs(NamedTuple):
+    stream: Ints
+    ts: Ints
+    flags: Bytes
+    values: Floats
+
+
+class Outputs(NamedTuple):
+    results: Rows
+    incidents: Rows
+    numbers: Floats  # see `Results`
+
+    @classmethod
+    def empty(cls, count: int, size: int) -> "Outputs":
+        return cls(np.empty(count, RESULT), np.empty(count, INCIDENT), np.empty((count, size)))
+
+
+class Turn(NamedTuple):
+    """One observation, and the rows that it changes."""
+
+    stream: View
+    feed: View
+    result: View
+    incident: View
+    values: Floats
+    last: Floats  # the stream's values before it
+
 
 @kernel
 def advance(
-    start: int,
-    mode: int,
-    now: int,
-    key: Ints,
-    ts: Ints,
-    flags: Bytes,
-    values: Floats,
-    results: Table,
-    incidents: Table,
-    numbers: Floats,
-    streams: Table,
-    latest: Table,
-    latest_values: Floats,
-    feeds: Table,
-    constants: Floats,
-    arena: Floats,
-    work: Floats,
+    arrays: Arrays, batch: Inputs, out: Outputs, start: int, mode: int, now: int
 ) -> tuple[int, bool]:
     """Take rows from `start` until one needs Python. Returns the next row, and if a refit is due.
 
-    Without OBSERVE, each row is given its stream's latest result.
+    It checks no bounds, so the batch must have passed `measure`.
     """
-    for i in range(start, len(key)):
-        stream, result, incident = streams[key[i]], results[i], incidents[i]
-        feed = feeds[stream.feed]
-        predictor, state = _blocks(arena, stream)
+    for i in range(start, len(batch.stream)):
+        row = batch.stream[i]
+        stream, result, incident = arrays.streams[row], out.results[i], out.incidents[i]
+        feed = arrays.feeds[stream.feed]
+        last = arrays.last_values[stream.last_values : stream.last_values + feed.width]
+        turn = Turn(stream, feed, result, incident, batch.values[i][: feed.width], last)
         incident.opened = incident.resolved = 0
         if mode & OBSERVE:
-            stream.count += 1
-            feed.count += 1
-            stream.heard, stream.settled = now, True
-            result.stream, result.seq, result.ts = key[i], stream.count, ts[i]
-            result.log_likelihood = result.p_value = result.anomaly_score = math.nan
-            local, before = local_time(stream, feed, constants, ts[i]), stream.clock
-            steps, revises = tick(stream, feed, ts[i], local, int(flags[i])), flags[i] & REVISION
-            result.status = _status(stream, feed, values[i], steps, revises != 0)
-            if now != NO_TIME and result.status != MISSING:
-                hear(stream, now, ts[i] - before if flags[i] & STAMPED and before != NO_TIME else 0)
-                incident.resolved, stream.open = stream.open & SILENCE, stream.open & ~SILENCE
-            held = latest_values[key[i]]
-            if steps != LATE_STEP and len(predictor):
-                if revises and ts[i] == before:
-                    steps = stream.last_steps
-                    copy(state[len(state) // 2 :], state)
-                else:
-                    if feed.hold and steps > 1:
-                        steps = hold(predictor, state, steps, held, work)
-                    if feed.revisions:
-                        copy(state[: len(state) // 2], state[len(state) // 2 :])
-                clock, alerting, stream.last_steps = seconds(ts[i], local), mode & ALERT != 0, steps
-                follow(
-                    stream,
-                    feed,
-                    result,
-                    incident,
-                    predictor,
-                    state,
-                    steps,
-                    clock,
-                    values[i],
-                    held,
-                    work,
-                    alerting,
-                )
-            result.alert = incident.opened != 0
-            if steps != LATE_STEP:
-                latest[key[i]] = result
-                for c in range(len(values[i])):  # a limit stands until another comes
-                    if c < feed.columns or not math.isnan(values[i, c]):
-                        held[c] = values[i, c]
+            result.ts = batch.ts[i]
+            _observe(arrays, turn, int(batch.flags[i]), mode & ALERT != 0, now)
+            if not result.late:
+                arrays.latest[row] = result
         else:
-            results[i] = latest[key[i]]
-        result.feed, result.model, result.state = stream.feed, stream.model, NONE
-        if mode & REPORT and len(predictor):
-            levels = constants[feed.levels[0] : feed.levels[1]]
-            result.state = _report(predictor, state, levels, numbers[i], work)
-        if mode & STOP_AT_REFIT:
-            count, due, not_before = stream.count, stream.due, stream.not_before
-            if feed.shared:
-                count, due, not_before = feed.count, feed.due, feed.not_before
-            if count >= due and (ts[i] >= not_before or ts[i] == NO_TIME):
-                return i + 1, True
+            out.results[i] = arrays.latest[row]
+            copy(last, turn.values)
+        result.stream = row
+        result.feed = stream.feed
+        result.model = stream.model
+        result.state = NONE
+        if mode & REPORT and stream.model != NONE:
+            levels = arrays.constants[feed.levels[0] : feed.levels[1]]
+            result.state = report(_running(arrays, stream), levels, out.numbers[i])
+        if mode & STOP_AT_REFIT and is_due(stream, feed, result.ts):
+            return i + 1, True
         if mode & LOOK_AHEAD and feed.looks_ahead:
             return i + 1, False
-    return len(key), False
+    return len(batch.stream), False
+
+
+@kernel
+def measure(streams: Rows, feeds: Rows, rows: Ints) -> tuple[int, int]:
+    """The most values, and numbers in a result, that some streams have. NONE if one is not live."""
+    width = result_size = 1
+    for row in rows:
+        if not 0 <= row < len(streams) or streams[row].feed == NONE:
+            return NONE, NONE
+        feed = feeds[streams[row].feed]
+        width = max(width, feed.width)
+        result_size = max(result_size, feed.result_size)
+    return width, result_size
 
 
 @inner
-def _blocks(arena: Floats, stream: Row) -> tuple[Floats, Floats]:
-    """A stream's packed predictor and its state; both empty while it is warming up."""
-    if stream.model == NONE:
-        return arena[:0], arena[:0]
-    return (
-        arena[stream.model : stream.model + int(arena[stream.model - 1])],
-        arena[stream.state : stream.state + int(arena[stream.state - 1])],
-    )
-
-
-@inner
-def _status(stream: Row, feed: Row, values: Floats, steps: int, revises: bool) -> int:
-    if steps == LATE_STEP:
-        return REVISED_EARLIER if revises else TOO_LATE
-    for d in range(feed.features):
-        if not math.isnan(values[d]):
-            stream.numeric |= not stream.symbolic
-            return REVISED if revises else WARMING_UP if stream.model == NONE else OK
-    return REVISED if revises else MISSING
+def _running(arrays: Arrays, stream: View) -> Running:
+    return running_of(arrays.packed[stream.packed :], arrays.memories[stream.memory :], arrays.work)
 
 
 @inlined
-def _report(predictor: Floats, state: Floats, levels: Floats, out: Floats, work: Floats) -> int:
-    """Write the belief, the next belief and the forecast, and return the likeliest state."""
-    _, regime, dynamics = predictor_parts(predictor)
-    regime_state, dynamics_state, _ = stream_parts(predictor, state)
-    belief = state_parts(regime, regime_state)[0]
-    states = len(belief)
-    copy(belief, out)
-    model, own, weights = regime, regime_state, out[states : 2 * states]
-    next_belief(model, own, weights)
-    if predictor[DYNAMICS_LEADS]:
-        model, own, weights = dynamics, dynamics_state, work[PREDICTED, : int(dynamics[STATES])]
-        next_belief(model, own, weights)
-    summarise(model, own, weights, levels, out[2 * states :], work)
-    likeliest = 0
-    for k in range(states):
-        likeliest = k if belief[k] > belief[likeliest] else likeliest
-    return likeliest
+def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -> None:
+    stream, feed, result, incident, values, last = turn
+    stream.count += 1
+    feed.count += 1
+    stream.heard = now
+    result.seq = stream.count
+    result.log_likelihood = result.p_value = result.anomaly_score = math.nan
+
+    ts, before = result.ts, stream.clock
+    local = local_time(stream, feed, arrays.constants, ts)
+    steps = tick(stream, feed, ts, local, flags)
+    result.late = steps == LATE_STEP
+    result.status = _status(turn, flags & REVISION != 0)
+    if now != NO_TIME and result.status != MISSING:
+        hear(stream, incident, now, ts - before if flags & STAMPED and before != NO_TIME else 0)
+
+    if stream.model != NONE and not result.late:
+        running = _running(arrays, stream)
+        size = memory_size(arrays.packed[stream.packed :])
+        memory = arrays.memories[stream.memory : stream.memory + size]
+        undo = arrays.memories[stream.memory + size : stream.memory + 2 * size]
+        if feed.revisions and flags & REVISION and ts == before:
+            copy(undo, memory)
+        else:
+            stream.last_steps = steps
+            if feed.hold and steps > 1:
+                hold(running, steps - 1, last)
+                stream.last_steps = 1
+            if feed.revisions:
+                copy(memory, undo)
+        _filter(turn, running, seconds(ts, local), alerting)
+    result.alert = incident.opened != 0
+    for c in range(0 if result.late else len(last)):
+        if c < feed.columns or not math.isnan(values[c]):  # a limit stands until another comes
+            last[c] = values[c]
+
+
+@inlined
+def _status(turn: Turn, revises: bool) -> int:
+    stream = turn.stream
+    if turn.result.late:
+        return REVISED if revises else TOO_LATE
+    if not _present(turn.values[: turn.feed.features]):
+        return REVISED if revises else MISSING
+    stream.numeric |= not stream.symbolic
+    return REVISED if revises else WARMING_UP if stream.model == NONE else OK
+
+
+@inlined
+def _filter(turn: Turn, running: Running, clock: float, alerting: bool) -> None:
+    """Predict, update, score and alert."""
+    stream, feed, result, incident, values, last = turn
+    set_reading(running, values)
+
+    predict(running, stream.last_steps)
+
+    regime, dynamics = update(running, clock)
+    lead = dynamics if running.dynamics_leads else regime
+
+    if not math.isnan(lead.surprise.p_value):
+        result.p_value = lead.surprise.p_value
+        result.log_likelihood = lead.log_likelihood
+        score(stream, running, result.p_value, values, last)
+    note_errors(running, values)
+    surprises = regime.surprise.size, dynamics.surprise.size
+    if lead.log_likelihood == -math.inf or (values[0] >= SYMBOL_FLOOR and not len(running.keys)):
+        result.status = IMPOSSIBLE
+        result.log_likelihood = math.nan
+        result.p_value = 0.0
+        surprises = -math.log(TINY), -math.log(TINY)
+    ruled_out = regime.log_likelihood == -math.inf or dynamics.log_likelihood == -math.inf
+    unread = _present(values[: feed.features]) > _present(
+        running.reading[: header_of(running.regime.model).features]
+    )
+    if ruled_out or unread or stream.misses > MISSES_TO_HURRY:
+        hurry(stream, feed)
+
+    if not math.isnan(surprises[0]):
+        numbers = values[: 0 if len(running.keys) else feed.features]
+        evidence = Evidence(
+            surprises[0], surprises[1], running.dynamics_leads, numbers, running.errors
+        )
+        scores = detect(running.detector, evidence, stream, feed, incident)
+        result.anomaly_score = max(scores.outlier, scores.unusual, scores.flatline)
+        if alerting:
+            life_cycle(stream, feed, incident, scores)
+        if incident.opened:
+            _note_expectation(incident, running, numbers, lead.surprise.feature)
+
+
+@inner
+def _present(values: Floats) -> int:
+    count = 0
+    for value in values:
+        count += not math.isnan(value)
+    return count
+
+
+@inlined
+def _note_expectation(incident: View, running: Running, numbers: Floats, oddest: int) -> None:
+    """Which feature an alert is about, and its 90% interval."""
+    incident.feature = int(running.sources[oddest])
+    if incident.opened & FLATLINE:
+        incident.feature = incident.flat_feature
+    elif incident.opened & UNUSUAL and incident.signal != SURPRISE:
+        incident.feature = incident.odd_feature
+    incident.low = incident.high = math.nan
+    d = model_feature(running, incident.feature)
+    if len(numbers) and numbers[incident.feature] < SYMBOL_FLOOR and d != NONE:
+        expected = prediction(leader(running), d)
+        incident.low = mixture_quantile(expected, 0.05)
+        incident.high = mixture_quantile(expected, 0.95)

@@ -4,8 +4,9 @@ import math
 
 from streamhmm.base.times import DAY, NO_TIME
 from streamhmm.engine.ingest.observations import IMPORTED, REVISION, STAMPED
-from streamhmm.engine.state.tables import Row, Table
+from streamhmm.engine.state.rows import Rows
 from streamhmm.hmm.kernels.compiling import Floats, Ints, inner, kernel
+from streamhmm.hmm.kernels.layout import View
 
 LATE_STEP = -1
 LONGEST_GAP = 1000  # steps that are taken one by one; a chain has forgotten its state by then
@@ -14,7 +15,7 @@ LATES_TO_BELIEVE = 5  # in a row and in order; it is then our clock that was wro
 
 
 @inner
-def local_time(stream: Row, feed: Row, constants: Floats, ts: int) -> int:
+def local_time(stream: View, feed: View, constants: Floats, ts: int) -> int:
     """The wall-clock time in the feed's zone.
 
     Once a stream has been timed by dates, as imported history often is, a time of day counts as
@@ -37,7 +38,7 @@ def local_time(stream: Row, feed: Row, constants: Floats, ts: int) -> int:
 
 
 @inner
-def tick(stream: Row, feed: Row, ts: int, local: int, flags: int) -> int:
+def tick(stream: View, feed: View, ts: int, local: int, flags: int) -> int:
     """Move a stream's clock to an observation, and return how many steps passed, or LATE_STEP."""
     if ts == NO_TIME:
         return 1
@@ -75,7 +76,7 @@ def seconds(ts: int, local: int) -> float:
 
 @kernel
 def count_steps(
-    streams: Table, feeds: Table, constants: Floats, ts: Ints, steps: Ints, clock: Floats
+    streams: Rows, feeds: Rows, constants: Floats, ts: Ints, steps: Ints, clock: Floats
 ) -> None:
     """For one stream's observations in time order: the steps before each, and its clock."""
     for i in range(len(ts)):

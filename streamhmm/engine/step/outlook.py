@@ -1,77 +1,102 @@
-"""Forecasts beyond the next observation, from a stream's state as it is now."""
+"""Forecasts beyond the next observation."""
 
 import math
 import zlib
+from dataclasses import dataclass
 from datetime import UTC, timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamhmm.base.times import DAY, EPOCH, MICROSECOND, NO_TIME
+from streamhmm.base.times import DAY, EPOCH, MICROSECOND, NO_TIME, to_datetime
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.predictor import DYNAMICS_LEADS, running_models
-from streamhmm.engine.results import Outlook, Results
-from streamhmm.engine.state.state import State
-from streamhmm.engine.state.tables import NONE
-from streamhmm.hmm.emissions.regression.regressors import step_seconds
+from streamhmm.engine.results import Outlook
+from streamhmm.engine.state.rows import NONE
+from streamhmm.engine.step.layout import Running, leader, model_feature, predictor_work, running_of
+from streamhmm.engine.step.reporting import spread_out
 from streamhmm.hmm.inference.forecast import Forecast
 from streamhmm.hmm.kernels.compiling import Floats
-from streamhmm.hmm.kernels.layout import STATES
+from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, header_of
 
-LAST_TIME = 253_000_000_000_000_000  # in the year 9987
-
-
-def forecast(state: State, row: int, steps: int) -> Forecast:
-    """Any simulation is seeded by the stream and its `seq`, so that a replay repeats it."""
-    stream, (predictor, own) = state.streams[row], _blocks(state, row)
-    seed = [zlib.crc32(state.names[row].encode()), int(stream["count"])]
-    return Forecast(*running_models(predictor, own)[int(predictor[DYNAMICS_LEADS])], steps, seed)
+LAST_TIME = 253_000_000_000_000_000  # in the year 9987, so that any date can be written
 
 
-def steps_ahead(state: State, row: int, steps: int) -> Outlook:
-    stream, models = state.streams[row], running_models(*_blocks(state, row))
-    feed, ahead = state.feeds[stream["feed"]], forecast(state, row, steps)
-    wanted, learned = feed.settings.forecast, timedelta(seconds=step_seconds(models[-1][0]))
-    numbers = np.hstack([Forecast(*models[0], steps).belief, ahead.summary(wanted.quantiles)])
-    passing = {}
-    for side, given in (("above", wanted.above), ("below", wanted.below)):
-        if given is not None:
-            limit = math.nan if stream["symbolic"] else limit_of(state, row, given)
-            known = not math.isnan(limit)
-            passing[side] = getattr(ahead, side)(limit).tolist() if known else [math.nan] * steps
-    times = _times(feed, int(stream["clock"]), feed.settings.interval or learned, steps)
-    return Outlook(times, numbers.tolist(), passing)
+@dataclass(frozen=True)
+class Forecaster:
+    """A stream that has a model, as it stands after its newest observation."""
 
+    name: str
+    feed: Feed
+    states: tuple[str, ...]
+    seq: int
+    clock: int
+    packed: Floats
+    memory: Memory
+    last_values: Floats
 
-def belief(state: State, row: int) -> Floats:
-    model, own = running_models(*_blocks(state, row))[0]
-    return own[1 : 1 + int(model[STATES])]
+    @property
+    def belief(self) -> Belief:
+        return self.memory[BELIEF_START : BELIEF_START + len(self.states)]
 
+    def summary(self, steps: int) -> Floats:
+        """For each step, the symbols' probabilities, or each feature's mean and quantiles."""
+        return self._summary(self._forecast(steps))
 
-def limit_of(state: State, row: int, given: float | str | None) -> float:
-    """A fixed limit, or the last that the stream sent; NaN if there is none."""
-    if not isinstance(given, str):
-        return math.nan if given is None else given
-    feed = state.feeds[state.streams[row]["feed"]]
-    return float(state.latest_values[row, len(feed.modelled) + feed.limits.index(given)])
+    def passing(self, side: str, limit: float, steps: int, feature: int = 0) -> Floats:
+        """The probability of having gone "above" or "below" a limit by each step, if known."""
+        return self._passing(self._forecast(steps), side, limit, feature)
 
+    def limit(self, given: float | str | None) -> float:
+        """A fixed limit, or the last that the stream sent; NaN if there is none."""
+        if not isinstance(given, str):
+            return math.nan if given is None else given
+        return float(self.last_values[len(self.feed.modelled) + self.feed.limits.index(given)])
 
-def add_outlook(state: State, results: Results, i: int) -> None:
-    result = results.rows[i]
-    wanted = state.feeds[result["feed"]].settings.forecast
-    if result["model"] != NONE and (wanted.steps, wanted.above, wanted.below) != (1, None, None):
-        results.ahead[i] = steps_ahead(state, int(result["stream"]), wanted.steps)
+    def outlook(self, steps: int) -> Outlook:
+        regime, forecast = self._running.regime, self._forecast(steps)
+        beliefs = Forecast(regime.model, regime.memory, steps).belief
+        wanted = self.feed.settings.forecast
+        passing = {
+            side: self._passing(forecast, side, self.limit(given), 0).tolist()
+            for side, given in (("above", wanted.above), ("below", wanted.below))
+            if given is not None
+        }
+        numbers = np.hstack([beliefs, self._summary(forecast)])
+        return Outlook(self._times(steps), numbers.tolist(), passing)
 
+    @cached_property
+    def _running(self) -> Running:
+        return running_of(self.packed, self.memory, predictor_work(0))
 
-def _blocks(state: State, row: int) -> tuple[Floats, Floats]:
-    stream = state.streams[row]
-    return state.arena[int(stream["model"])], state.arena[int(stream["state"])]
+    def _forecast(self, steps: int) -> Forecast:
+        """Any simulation is seeded by the stream and its `seq`, so that a replay repeats it."""
+        model, memory, _ = leader(self._running)
+        return Forecast(model, memory, steps, [zlib.crc32(self.name.encode()), self.seq])
 
+    def _summary(self, forecast: Forecast) -> Floats:
+        levels = self.feed.settings.forecast.quantiles
+        summary = forecast.summary(levels)
+        if (room := len(self.feed.features) * (1 + len(levels)) - summary.shape[1]) > 0:
+            summary = np.pad(summary, ((0, 0), (0, room)))
+            for step in summary:
+                spread_out(self._running, step, 1 + len(levels))
+        return summary
 
-def _times(feed: Feed, clock: int, interval: timedelta, steps: int) -> list[int]:
-    if clock == NO_TIME or not interval or clock + steps * (interval // MICROSECOND) > LAST_TIME:
-        return [NO_TIME] * steps
-    # Days are counted on the wall clock, so that midnight stays midnight.
-    zone = ZoneInfo(feed.settings.timezone) if interval // MICROSECOND >= DAY else UTC
-    start = (EPOCH + clock * MICROSECOND).astimezone(zone)
-    return [(start + step * interval - EPOCH) // MICROSECOND for step in range(1, steps + 1)]
+    def _passing(self, forecast: Forecast, side: str, limit: float, feature: int) -> Floats:
+        d = model_feature(self._running, feature)
+        if math.isnan(limit) or len(self._running.keys) or d == NONE:
+            return np.full(len(forecast.belief), math.nan)
+        return forecast.above(limit, d) if side == "above" else forecast.below(limit, d)
+
+    def _times(self, steps: int) -> list[int]:
+        regime, dynamics = self._running.regime.model, self._running.dynamics.model
+        learned = timedelta(seconds=header_of(dynamics if len(dynamics) else regime).step_seconds)
+        interval = self.feed.settings.interval or learned
+        length = interval // MICROSECOND
+        if self.clock == NO_TIME or not length or self.clock + steps * length > LAST_TIME:
+            return [NO_TIME] * steps
+        # Days are counted on the wall clock, so that midnight stays midnight.
+        zone = ZoneInfo(self.feed.settings.timezone) if length >= DAY else UTC
+        start = to_datetime(self.clock).astimezone(zone)
+        return [(start + step * interval - EPOCH) // MICROSECOND for step in range(1, steps + 1)]

@@ -1,54 +1,53 @@
-"""Running a predictor over a stream's past, on a private copy of the engine's own kernel."""
-
-from dataclasses import dataclass
+"""One stream under one predictor, on arrays of its own."""
 
 import numpy as np
 
 from streamhmm.base.times import NO_TIME
-from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.ingest.observations import Observations
-from streamhmm.engine.state.state import State
-from streamhmm.engine.state.tables import INCIDENT, RESULT, Table
-from streamhmm.engine.step.advance import OBSERVE, REPORT
+from streamhmm.engine.ingest.observations import Past
+from streamhmm.engine.predictor import Predictor
+from streamhmm.engine.state.feed_rows import feed_rows
+from streamhmm.engine.state.rows import RESULT, Rows, new_streams
+from streamhmm.engine.step.advance import OBSERVE, REPORT, Arrays, Inputs, Outputs, advance
+from streamhmm.engine.step.layout import predictor_header, predictor_work, running_of
 from streamhmm.hmm.kernels.compiling import Floats
+from streamhmm.hmm.kernels.layout import Belief, Memory, filter_memory
 
 
-@dataclass
-class Progress:
-    """Where a rehearsal has got to: the stream's row and its state."""
+class Replay:
+    """It opens no alert and changes nothing elsewhere, and can move between processes."""
 
-    row: Table
-    state: Floats
-
-
-class Rehearsal:
-    """One stream at a time under one model. It opens no alert and changes nothing elsewhere."""
-
-    def __init__(self, feed: Feed, model: StoredModel) -> None:
-        self._state = state = State([feed])
-        self._model = state.install(model)
-        state.use(state.feed_rows[0], self._model)
-        state.add_stream(0, "rehearsal")
-        state.streams["feed"] = 0
-        self._blank = state.streams.copy()
-
-    def begin(self, state: Floats) -> Progress:
-        return Progress(self._blank.copy(), self._state.feeds[0].with_room(state).copy())
-
-    def follow(
-        self, progress: Progress, past: Observations, report: bool = False
-    ) -> tuple[Table, Floats]:
-        """Take `progress` through some observations, and return their results and numbers."""
-        state, size = self._state, len(past)
-        state.streams[:1] = progress.row
-        state.streams["model"], state.streams["state"] = self._model, 0
-        state.streams["state"] = place = state.arena.add(progress.state)
-        batch = Observations(np.zeros(size, dtype=np.int64), past.ts, past.flags, past.values)
-        rows, numbers = np.empty(size, RESULT), np.empty((size, state.result_size * report))
-        state.advance(
-            0, OBSERVE | REPORT * report, NO_TIME, batch, (rows, np.empty(size, INCIDENT), numbers)
+    def __init__(self, feed: Feed, predictor: Predictor) -> None:
+        feed.check_fits(predictor)
+        feeds, constants = feed_rows([feed])
+        streams = new_streams(1)
+        for field in ("feed", "model", "packed", "memory", "last_values"):
+            streams[field] = 0
+        self.memory: Memory = feed.with_room(predictor.first_memory())
+        self._result_size = feed.result_size(predictor.stored)
+        self._arrays = Arrays(
+            streams,
+            np.zeros(1, RESULT),
+            feeds,
+            constants,
+            predictor_work(predictor_header(predictor.packed).work_size),
+            predictor.packed,
+            self.memory,
+            np.full(len(feed.columns), np.nan),
         )
-        progress.row, progress.state = state.streams[:1].copy(), state.arena[place].copy()
-        state.arena.remove(place)
-        return rows, numbers
+
+    def believe(self, belief: Belief) -> None:
+        """Put a belief in place of the one that the replay has come to."""
+        regime = running_of(self._arrays.packed, self.memory, self._arrays.work).regime
+        at_start, own, _ = filter_memory(regime.model, regime.memory)
+        at_start[0] = 0.0
+        own[:] = belief
+
+    def follow(self, past: Past, report: bool = False) -> tuple[Rows, Floats]:
+        """Take some observations, and return their results and, with `report`, their numbers."""
+        if past.values.shape[1] != len(self._arrays.last_values):
+            raise ValueError("the observations do not have the feed's columns")
+        batch = Inputs(np.zeros(len(past), np.int64), past.ts, past.flags, past.values)
+        out = Outputs.empty(len(past), self._result_size * report)
+        advance(self._arrays, batch, out, 0, OBSERVE | REPORT * report, NO_TIME)
+        return out.results, out.numbers

@@ -1,70 +1,68 @@
-"""Keeping score of a stream's forecasts, from the prediction that `judge` left in `work`."""
+"""Keeping score of a stream's forecasts, from the predictions that `update` left behind."""
 
-from streamhmm.engine.state.tables import Row
+import math
+
+from streamhmm.engine.step.layout import Filter, Running, leader
+from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.emissions.categorical import symbol_probability
-from streamhmm.hmm.emissions.distributions import mean
-from streamhmm.hmm.inference.mixture import mixture_quantile
+from streamhmm.hmm.inference.mixture import Mixture, mixture_mean
+from streamhmm.hmm.inference.predictive import mixture_of
 from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
-from streamhmm.hmm.kernels.layout import (
-    DEGREES,
-    DISTRIBUTION,
-    LOCATIONS,
-    SCALES,
-    model_parts,
-)
+from streamhmm.hmm.kernels.layout import Belief, View, header_of, workspace
 
-MEMORY = 1000  # observations
-MISSES_MEMORY = 30
+SCORED = 1000  # observations over which coverage and skill are taken
+LATELY = 30  # observations over which misses are, so that a change shows soon
 
 
 @inner
-def track(
-    stream: Row,
-    p_value: float,
-    model: Floats,
-    belief: Floats,
-    keys: Floats,
-    values: Floats,
-    previous: Floats,
-    work: Floats,
-) -> None:
+def score(stream: View, running: Running, p_value: float, values: Floats, last: Floats) -> None:
     """Was it in the 90% interval, and nearer the forecast than the last value was?
 
     A vector's skill is that of its first feature.
     """
     covered = p_value >= 0.1
     stream.scored += 1
-    gain = 1 / min(stream.scored, MEMORY)
+    gain = 1 / min(stream.scored, SCORED)
     stream.coverage += gain * (covered - stream.coverage)
-    stream.misses += ((not covered) - stream.misses) / MISSES_MEMORY
-    if len(keys):
-        likeliest, best = 0, 0.0
-        for symbol in range(len(keys)):
-            probability = symbol_probability(model_parts(model)[2], belief, symbol)
-            if probability > best:
-                likeliest, best = symbol, probability
-        error, naive = 1.0 * (keys[likeliest] != values[0]), 1.0 * (previous[0] != values[0])
+    stream.misses += ((not covered) - stream.misses) / LATELY
+    first = int(running.sources[0])
+    value = values[first]
+    if len(running.keys):
+        error = 1.0 * (running.keys[_likeliest_symbol(running.regime)] != value)
+        naive = 1.0 * (last[first] != value)
     else:
-        expected = expected_value(model, belief, 0, work)
-        error, naive = abs(values[0] - expected), abs(values[0] - previous[0])
-    if error + naive < 1e101 and stream.count > 1:  # neither is missing, nor a stray symbol
+        error = abs(value - mixture_mean(prediction(leader(running), 0)))
+        naive = abs(value - last[first])
+    if error + naive < 10 * LARGEST and stream.count > 1:  # neither is missing, nor a stray symbol
         stream.error += gain * (error - stream.error)
         stream.naive_error += gain * (naive - stream.naive_error)
 
 
 @inner
-def expected_value(model: Floats, belief: Floats, feature: int, work: Floats) -> float:
-    kind, first, total = int(model[DISTRIBUTION]), feature * len(belief), 0.0
-    for k in range(len(belief)):
-        location, scale = work[LOCATIONS, first + k], work[SCALES, first + k]
-        total += belief[k] * mean(kind, model[DEGREES], location, scale)
-    return total
+def note_errors(running: Running, values: Floats) -> None:
+    for feature in range(len(running.errors)):
+        running.errors[feature] = math.nan
+    for d in range(header_of(running.dynamics.model).features if len(running.errors) else 0):
+        feature = int(running.sources[d])
+        running.errors[feature] = values[feature] - mixture_mean(prediction(running.dynamics, d))
+
+
+@inner
+def prediction(one: Filter, feature: int) -> Mixture:
+    """What a model expected of the reading that it has just taken."""
+    return mixture_of(one.model, _predicted(one), feature, one.work)
 
 
 @inlined
-def expected_range(incident: Row, model: Floats, belief: Floats, work: Floats) -> None:
-    """The 90% interval of the feature at fault."""
-    kind, first = int(model[DISTRIBUTION]), incident.feature * len(belief)
-    locations, scales = work[LOCATIONS, first:], work[SCALES, first:]
-    incident.low = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.05)
-    incident.high = mixture_quantile(kind, model[DEGREES], belief, locations, scales, 0.95)
+def _predicted(one: Filter) -> Belief:
+    return workspace(one.work).predicted[: header_of(one.model).states]
+
+
+@inlined
+def _likeliest_symbol(one: Filter) -> int:
+    likeliest, best = 0, 0.0
+    for symbol in range(header_of(one.model).symbols):
+        probability = symbol_probability(one.model, _predicted(one), symbol)
+        if probability > best:
+            likeliest, best = symbol, probability
+    return likeliest

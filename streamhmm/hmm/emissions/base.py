@@ -6,12 +6,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from streamhmm.base.documents import Section
-from streamhmm.hmm.kernels import layout as packed
 from streamhmm.hmm.kernels.compiling import Floats, Ints
+from streamhmm.hmm.kernels.layout import HEADER, Belief, Packed, as_floats
 from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.series import Series, as_numbers
 
 MAX_FEATURES = 256
+_LEVELS = {
+    1: ("normal",),
+    2: ("low", "high"),
+    3: ("low", "normal", "high"),
+    4: ("very low", "low", "high", "very high"),
+    5: ("very low", "low", "normal", "high", "very high"),
+}
 
 
 class Emission(Section):
@@ -24,6 +31,10 @@ class Emission(Section):
 
     code: ClassVar[int]
     per_state: ClassVar[tuple[str, ...]]  # the fields that have a row for each state
+    counts_only: ClassVar = False
+    # Whether an observation depends on earlier ones too. Such a family can take inputs, and its
+    # states are not levels: no clustering of readings finds them, so restarts gain nothing.
+    autoregressive: ClassVar = False
 
     family: str
 
@@ -45,7 +56,7 @@ class Emission(Section):
         """The arrays that this family's kernels read, in order."""
 
     @abstractmethod
-    def header(self) -> dict[int, float]:
+    def header(self) -> dict[str, float]:
         """This family's entries in the header of a packed model."""
 
     @abstractmethod
@@ -55,6 +66,26 @@ class Emission(Section):
     @abstractmethod
     def describe(self, state: int) -> dict[str, Any]:
         """A state's `level` (its mean) and `spread` (its standard deviation)."""
+
+    def state_names(self) -> tuple[str, ...] | None:
+        """For states in rising order of `levels`; None if no words suit them."""
+        count = len(self.levels())
+        # One state of a vector can be high in one feature and low in another.
+        return _LEVELS.get(count) if self.dimensions == 1 or count == 1 else None
+
+    def first_past(self) -> Floats:
+        """What it remembers when a simulation sets out."""
+        return np.empty(0)
+
+    @property
+    def season_lengths(self) -> tuple[float, ...]:
+        """In steps."""
+        return ()
+
+    @property
+    def step_seconds(self) -> float | None:
+        """The sampling interval, if it has learned one."""
+        return self.header().get("step_seconds") or None
 
     def _described_by(self, level: Any, spread: Any) -> dict[str, Any]:
         def keyed(numbers: Any) -> Any:
@@ -124,12 +155,14 @@ class Emission(Section):
             }
         )
 
-    def pack(self, initial: Floats, transition: Floats) -> Floats:
-        features = self.dimensions
-        header = np.zeros(packed.HEADER)
-        header[packed.STATES], header[packed.FAMILY] = len(initial), self.code
-        header[packed.FEATURES] = features
-        header[packed.COLUMNS] = header[packed.ROW_SIZE] = features + len(self.input_names)
-        for position, entry in self.header().items():
-            header[position] = entry
+    def pack(self, initial: Belief, transition: Floats) -> Packed:
+        columns = len(self.column_names)
+        usual = {
+            "states": len(initial),
+            "family": self.code,
+            "features": self.dimensions,
+            "columns": columns,
+            "row_size": columns,
+        }
+        header = as_floats(HEADER, **usual | self.header())
         return np.concatenate([header, initial, transition, *self.parameters()], axis=None)

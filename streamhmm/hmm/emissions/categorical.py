@@ -10,7 +10,7 @@ from pydantic import model_validator
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.kernels.compiling import Floats, inner, kernel
-from streamhmm.hmm.kernels.layout import STATES, SYMBOLS
+from streamhmm.hmm.kernels.layout import Belief, Packed, View, parameters_of
 from streamhmm.hmm.learning.data import Training
 
 CODE = 0
@@ -43,8 +43,8 @@ class Categorical(Emission):
         with np.errstate(divide="ignore"):
             return [self.probabilities.T, np.log(self.probabilities.T)]
 
-    def header(self) -> dict[int, float]:
-        return {SYMBOLS: len(self.symbols)}
+    def header(self) -> dict[str, float]:
+        return {"symbols": len(self.symbols)}
 
     def describe(self, state: int) -> dict[str, Any]:
         """The level is its likeliest symbol."""
@@ -58,6 +58,13 @@ class Categorical(Emission):
     def levels(self) -> Floats:
         return self.probabilities @ np.arange(len(self.symbols), dtype=np.float64)
 
+    def state_names(self) -> tuple[str, ...] | None:
+        if len(self.probabilities) == 1:
+            return super().state_names()
+        names = tuple(f"mostly {self.symbols[s]}" for s in self.probabilities.argmax(axis=1))
+        clear = len(set(names)) == len(names) and self.probabilities.max(axis=1).min() > 0.5
+        return names if clear else None
+
     @property
     def free_parameters(self) -> int:
         return self.probabilities.size - len(self.probabilities)
@@ -69,9 +76,10 @@ class Categorical(Emission):
         return np.array(self.symbols)[values[:, 0].astype(np.intp)]
 
     def with_symbols(self, symbols: tuple[str, ...]) -> Self:
-        """The same over a longer list of symbols; the new ones get a small probability."""
-        extra = np.full((len(self.probabilities), len(symbols) - len(self.symbols)), 1e-6)
-        probabilities = normalised(np.hstack([self.probabilities, extra]))
+        """The same over another list of symbols; the new ones get a small probability."""
+        known = dict(zip(self.symbols, self.probabilities.T, strict=True))
+        unseen = np.full(len(self.probabilities), 1e-6)
+        probabilities = normalised(np.column_stack([known.get(s, unseen) for s in symbols]))
         return self.model_copy(update={"symbols": symbols, "probabilities": probabilities})
 
 
@@ -121,9 +129,9 @@ def _count(values: Floats, posteriors: Floats, counts: Floats) -> None:
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, steps = int(model[STATES]), columns.shape[1]
-    logs = parameters[states * int(model[SYMBOLS]) :]
+def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, steps = header.states, columns.shape[1]
+    logs = parameters[states * header.symbols :]
     for k in range(states):
         own = out[k * steps :]
         for t in range(steps):
@@ -133,7 +141,8 @@ def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Flo
 
 
 @inner
-def symbol_probability(parameters: Floats, weights: Floats, symbol: int) -> float:
+def symbol_probability(model: Packed, weights: Belief, symbol: int) -> float:
+    parameters = parameters_of(model).emission
     total = 0.0
     for k in range(len(weights)):
         total += weights[k] * parameters[symbol * len(weights) + k]

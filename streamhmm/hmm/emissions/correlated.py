@@ -8,7 +8,7 @@ import numpy as np
 from streamhmm.hmm.arrays import check_shape
 from streamhmm.hmm.emissions.distributions import LOG_ROOT_TAU
 from streamhmm.hmm.kernels.compiling import Floats, allocating, inner
-from streamhmm.hmm.kernels.layout import FEATURES, STATES
+from streamhmm.hmm.kernels.layout import View
 from streamhmm.hmm.learning.data import Training
 
 CODE = 4
@@ -75,8 +75,8 @@ def _floored(covariance: Floats, least_scale: Floats) -> Floats:
 
 
 @allocating
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, features, steps = int(model[STATES]), int(model[FEATURES]), columns.shape[1]
+def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, features, steps = header.states, header.features, columns.shape[1]
     size = states * features
     whitening = parameters[size + size * features :]
     z, row, locations, scales = np.empty(steps), np.empty(features), np.empty(size), np.empty(size)
@@ -95,7 +95,7 @@ def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Flo
         if math.isnan(out[t]):  # some features are missing
             for d in range(features):
                 row[d] = columns[d, t]
-            locate(model, parameters, row, locations, scales)
+            locate(header, parameters, row, locations, scales)
             for k in range(states):
                 out[k * steps + t] = _log_density(row, features, locations[k:], scales[k:], states)
 
@@ -114,10 +114,10 @@ def _log_density(
 
 @allocating
 def locate(
-    model: Floats, parameters: Floats, row: Floats, locations: Floats, scales: Floats
+    header: View, parameters: Floats, row: Floats, locations: Floats, scales: Floats
 ) -> None:
     """Condition on the row's features one at a time, skipping the missing ones."""
-    states, features = int(model[STATES]), int(model[FEATURES])
+    states, features = header.states, header.features
     covariance = np.empty(features * features)
     for k in range(states):
         for d in range(features):

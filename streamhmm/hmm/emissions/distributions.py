@@ -18,6 +18,7 @@ NEGATIVE_BINOMIAL = 4
 
 LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 ANSCOMBE = 0.375
+TINY = 1e-300  # keeps a logarithm or a quotient finite
 
 
 @inner

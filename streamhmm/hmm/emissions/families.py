@@ -10,16 +10,8 @@ from streamhmm.hmm.emissions import (
 )
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.regression import emission as regression
-from streamhmm.hmm.kernels.compiling import Floats, inner, kernel
-from streamhmm.hmm.kernels.layout import (
-    FAMILY,
-    FEATURES,
-    LOCATIONS,
-    ROW,
-    SCALES,
-    STATES,
-    model_parts,
-)
+from streamhmm.hmm.kernels.compiling import Floats, copy, inner, kernel
+from streamhmm.hmm.kernels.layout import Packed, Work, header_of, parameters_of, workspace
 
 FAMILIES: dict[str, type[Emission]] = {
     "categorical": categorical.Categorical,
@@ -38,37 +30,40 @@ def family_named(name: object) -> type[Emission]:
 
 
 @kernel
-def log_likelihoods(model: Floats, columns: Floats, out: Floats) -> None:
+def log_likelihoods(model: Packed, columns: Floats, out: Floats) -> None:
     """log p(row | state) for each state and step: 0 if the row is missing, -inf if impossible.
 
     `columns` is the rows transposed, and `out` is flat, state by state: loops run over time.
     """
-    family, parameters = model[FAMILY], model_parts(model)[2]
-    if family == gaussian.CODE:
-        gaussian.log_likelihoods(model, parameters, columns, out)
-    elif family == regression.CODE:
-        regression.log_likelihoods(model, parameters, columns, out)
-    elif family == categorical.CODE:
-        categorical.log_likelihoods(model, parameters, columns, out)
-    elif family == poisson.CODE:
-        poisson.log_likelihoods(model, parameters, columns, out)
-    elif family == negative_binomial.CODE:
-        negative_binomial.log_likelihoods(model, parameters, columns, out)
-    elif family == student.CODE:
-        student.log_likelihoods(model, parameters, columns, out)
+    header = header_of(model)
+    parameters = parameters_of(model).emission
+    if header.family == gaussian.CODE:
+        gaussian.log_likelihoods(header, parameters, columns, out)
+    elif header.family == regression.CODE:
+        regression.log_likelihoods(model, columns, out)
+    elif header.family == categorical.CODE:
+        categorical.log_likelihoods(header, parameters, columns, out)
+    elif header.family == poisson.CODE:
+        poisson.log_likelihoods(header, parameters, columns, out)
+    elif header.family == negative_binomial.CODE:
+        negative_binomial.log_likelihoods(header, parameters, columns, out)
+    elif header.family == student.CODE:
+        student.log_likelihoods(header, parameters, columns, out)
     else:
-        correlated.log_likelihoods(model, parameters, columns, out)
+        correlated.log_likelihoods(header, parameters, columns, out)
 
 
 @inner
-def locate(model: Floats, work: Floats) -> None:
-    """Set each feature's location and scale by state, given the work row's earlier features."""
-    family, parameters = model[FAMILY], model_parts(model)[2]
-    if family == regression.CODE:
-        regression.locate(model, parameters, work[ROW], work[LOCATIONS], work[SCALES])
-    elif family == correlated.CODE:
-        correlated.locate(model, parameters, work[ROW], work[LOCATIONS], work[SCALES])
+def locate(model: Packed, work: Work) -> None:
+    """Set each feature's location and scale by state, given the row's earlier features."""
+    header = header_of(model)
+    parameters = parameters_of(model).emission
+    room = workspace(work)
+    if header.family == regression.CODE:
+        regression.locate(model, room.row, room.locations, room.scales)
+    elif header.family == correlated.CODE:
+        correlated.locate(header, parameters, room.row, room.locations, room.scales)
     else:  # they are fixed, and the parameters begin with them
-        size = int(model[STATES] * model[FEATURES])
-        for i in range(size):
-            work[LOCATIONS, i], work[SCALES, i] = parameters[i], parameters[size + i]
+        size = header.states * header.features
+        copy(parameters[:size], room.locations)
+        copy(parameters[size : 2 * size], room.scales)

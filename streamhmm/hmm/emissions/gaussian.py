@@ -12,7 +12,7 @@ from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.distributions import LOG_ROOT_TAU, NORMAL
 from streamhmm.hmm.emissions.independent import by_feature, check_means, first_means, refine
 from streamhmm.hmm.kernels.compiling import Floats, inner
-from streamhmm.hmm.kernels.layout import DISTRIBUTION, FAMILY, FEATURES, STATES
+from streamhmm.hmm.kernels.layout import View
 from streamhmm.hmm.learning.data import Training
 
 CODE = 3
@@ -66,8 +66,11 @@ class Gaussian(Emission):
         sds = by_feature(self._sds)
         return [by_feature(self.means), sds, 1 / sds, -np.log(sds) - LOG_ROOT_TAU]
 
-    def header(self) -> dict[int, float]:
-        return {DISTRIBUTION: NORMAL, FAMILY: CODE if self._matrices is None else correlated.CODE}
+    def header(self) -> dict[str, float]:
+        return {
+            "distribution": NORMAL,
+            "family": CODE if self._matrices is None else correlated.CODE,
+        }
 
     def describe(self, state: int) -> dict[str, Any]:
         sds = self._sds[state] if self._matrices is None else np.diag(self._matrices[state]) ** 0.5
@@ -92,8 +95,8 @@ class Gaussian(Emission):
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, features, steps = int(model[STATES]), int(model[FEATURES]), columns.shape[1]
+def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, features, steps = header.states, header.features, columns.shape[1]
     size = states * features
     for k in range(states):
         own = out[k * steps :]

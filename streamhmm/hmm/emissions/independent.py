@@ -7,7 +7,8 @@ import numpy as np
 from streamhmm.hmm.arrays import check_shape
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.kernels.compiling import Floats, kernel
-from streamhmm.hmm.kernels.unrolling import Size, scratch, size_for
+from streamhmm.hmm.kernels.unrolling import Size, size_for
+from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.learning.data import Training
 
 BLOCK = 64  # rows, whose posteriors stay in cache from one feature to the next

@@ -12,7 +12,7 @@ from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.distributions import NEGATIVE_BINOMIAL, is_count
 from streamhmm.hmm.emissions.poisson import check_means, log_factorial, mean_counts
 from streamhmm.hmm.kernels.compiling import Floats, inner
-from streamhmm.hmm.kernels.layout import DISTRIBUTION, STATES
+from streamhmm.hmm.kernels.layout import View
 from streamhmm.hmm.learning.data import Training
 
 CODE = 2
@@ -21,6 +21,7 @@ SIZES = (1e-2, 1e6)  # the largest is as good as a Poisson
 
 class NegativeBinomial(Emission):
     code: ClassVar = CODE
+    counts_only: ClassVar = True
     per_state: ClassVar = ("means", "sizes")
 
     family: Literal["negative_binomial"] = "negative_binomial"
@@ -66,8 +67,8 @@ class NegativeBinomial(Emission):
                 constants,
             ]
 
-    def header(self) -> dict[int, float]:
-        return {DISTRIBUTION: NEGATIVE_BINOMIAL}
+    def header(self) -> dict[str, float]:
+        return {"distribution": NEGATIVE_BINOMIAL}
 
     def describe(self, state: int) -> dict[str, Any]:
         mean = self.means[state]
@@ -81,9 +82,9 @@ class NegativeBinomial(Emission):
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
     steps = columns.shape[1]
-    states = int(model[STATES])
+    states = header.states
     sizes, log_odds = parameters[states:], parameters[2 * states :]
     constants = parameters[3 * states :]
     for t in range(steps):

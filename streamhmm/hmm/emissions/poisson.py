@@ -10,7 +10,7 @@ from streamhmm.hmm.arrays import Numbers, check_shape
 from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.distributions import POISSON, is_count
 from streamhmm.hmm.kernels.compiling import Floats, inner
-from streamhmm.hmm.kernels.layout import DISTRIBUTION, STATES
+from streamhmm.hmm.kernels.layout import View
 from streamhmm.hmm.learning.data import Training
 
 CODE = 1
@@ -20,6 +20,7 @@ _LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(1024)])
 
 class Poisson(Emission):
     code: ClassVar = CODE
+    counts_only: ClassVar = True
     per_state: ClassVar = ("rates",)
 
     family: Literal["poisson"] = "poisson"
@@ -38,8 +39,8 @@ class Poisson(Emission):
         with np.errstate(divide="ignore"):
             return [self.rates, np.log(self.rates)]
 
-    def header(self) -> dict[int, float]:
-        return {DISTRIBUTION: POISSON}
+    def header(self) -> dict[str, float]:
+        return {"distribution": POISSON}
 
     def describe(self, state: int) -> dict[str, Any]:
         return self._described_by(self.rates[state], self.rates[state] ** 0.5)
@@ -76,8 +77,8 @@ def log_factorial(count: float) -> float:
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, steps = int(model[STATES]), columns.shape[1]
+def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
+    states, steps = header.states, columns.shape[1]
     ways = out[:steps]  # the first state's place holds what all share, until its own turn
     for t in range(steps):
         ways[t] = log_factorial(columns[0, t]) if is_count(columns[0, t]) else math.inf

@@ -11,7 +11,7 @@ from streamhmm.hmm.emissions.base import Emission
 from streamhmm.hmm.emissions.distributions import STUDENT, student_log_constant, student_log_shape
 from streamhmm.hmm.emissions.independent import by_feature, check_means, first_means, refine
 from streamhmm.hmm.kernels.compiling import Floats, inner
-from streamhmm.hmm.kernels.layout import DEGREES, DISTRIBUTION, FEATURES, STATES
+from streamhmm.hmm.kernels.layout import View
 from streamhmm.hmm.learning.data import Training
 
 CODE = 5
@@ -47,8 +47,8 @@ class Student(Emission):
         scales = by_feature(self.scales)
         return [by_feature(self.means), scales, np.log(scales)]
 
-    def header(self) -> dict[int, float]:
-        return {DISTRIBUTION: STUDENT, DEGREES: self.df}
+    def header(self) -> dict[str, float]:
+        return {"distribution": STUDENT, "df": self.df}
 
     def describe(self, state: int) -> dict[str, Any]:
         stretch = math.sqrt(self.df / (self.df - 2))
@@ -59,9 +59,9 @@ class Student(Emission):
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
+def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
     steps = columns.shape[1]
-    states, features, df = int(model[STATES]), int(model[FEATURES]), model[DEGREES]
+    states, features, df = header.states, header.features, header.df
     scales, log_scales = parameters[states * features :], parameters[2 * states * features :]
     constant = student_log_constant(df)
     for t in range(steps):

@@ -8,8 +8,9 @@ from streamhmm.hmm.inference.forward import BLOCK, Likelihood, forward_part
 from streamhmm.hmm.inference.parallel import in_parts
 from streamhmm.hmm.inference.recursion import predict, scale, weigh
 from streamhmm.hmm.kernels.compiling import Floats, copy, fetch, kernel
-from streamhmm.hmm.kernels.layout import transition_matrix
-from streamhmm.hmm.kernels.unrolling import Size, scratch, size_for
+from streamhmm.hmm.kernels.layout import Packed, transition_matrix
+from streamhmm.hmm.kernels.unrolling import Size, size_for
+from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.series import STAY, STEP, Links
 
 
@@ -20,7 +21,7 @@ class Smoothing(NamedTuple):
 
 
 def forward_backward(
-    model: Floats, rows: Floats, links: Links, counting: bool = False
+    model: Packed, rows: Floats, links: Links, counting: bool = False
 ) -> Smoothing:
     """`counting` asks for the expected transitions too."""
     transition = transition_matrix(model)

@@ -8,29 +8,32 @@ from numpy.typing import ArrayLike
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
 from streamhmm.hmm.inference.predictive import next_belief, state_tails, summarise
 from streamhmm.hmm.inference.sampling import simulate
-from streamhmm.hmm.kernels import layout as packed
 from streamhmm.hmm.kernels.compiling import Floats
+from streamhmm.hmm.kernels.layout import Memory, Packed, header_of, new_work, transition_matrix
 
-PATHS = 1000
+PATHS = 1000  # stratified, they put a 5% quantile within about a percentage point
 MAX_STEPS = 10_000
 
 
 class Forecast:
-    """What follows a stream's state, a row for each step ahead.
+    """What follows a stream's belief, a row for each step ahead.
 
     Everything is exact, except that a regression model is simulated beyond its first step.
     Results for a vector have a last axis with an entry for each feature.
     """
 
-    def __init__(self, model: Floats, state: Floats, steps: int, seed: ArrayLike = 0) -> None:
+    def __init__(self, model: Packed, memory: Memory, steps: int, seed: ArrayLike = 0) -> None:
         if not 1 <= steps <= MAX_STEPS:
             raise ValueError(f"steps must be between 1 and {MAX_STEPS}, not {steps}")
-        self._model, self._state, self._seed = model, state.copy(), np.asarray(seed)
-        self._work = np.empty((packed.WORK_ROWS, packed.work_size(model)))
-        self._exact_steps = 1 if model[packed.MEMORY_SIZE] else steps
-        self._transition = packed.transition_matrix(model)
+        self._model = model
+        self._header = header_of(model)
+        self._memory = memory.copy()
+        self._seed = np.asarray(seed)
+        self._work = new_work(model)
+        self._exact_steps = 1 if self._header.past_size else steps
+        self._transition = transition_matrix(model)
         self.belief = np.empty((steps, len(self._transition)))
-        next_belief(model, self._state, self.belief[0])
+        next_belief(model, self._memory, self.belief[0])
         for step in range(1, steps):
             self.belief[step] = self.belief[step - 1] @ self._transition
 
@@ -49,7 +52,7 @@ class Forecast:
     @property
     def probabilities(self) -> Floats:
         """With a column for each symbol."""
-        if not self._model[packed.SYMBOLS]:
+        if not self._header.symbols:
             raise ValueError("a numeric model forecasts a mean and quantiles, not probabilities")
         return self.summary([])
 
@@ -63,11 +66,11 @@ class Forecast:
 
     def summary(self, levels: ArrayLike) -> Floats:
         """Per step, each symbol's probability, or each feature's mean and then its quantiles."""
-        chosen, model = np.array(levels, dtype=np.float64), self._model
-        size = int(model[packed.SYMBOLS] or model[packed.FEATURES] * (1 + len(chosen)))
+        chosen = np.array(levels, dtype=np.float64)
+        size = self._header.symbols or self._header.features * (1 + len(chosen))
         out = np.empty((len(self.belief), size))
         for step in range(self._exact_steps):
-            summarise(model, self._state, self.belief[step], chosen, out[step], self._work)
+            summarise(self._model, self._memory, self.belief[step], chosen, out[step], self._work)
         if self._exact_steps < len(out):
             paths = self._paths[:, 1:]
             table = np.concatenate([[paths.mean(axis=0)], np.quantile(paths, chosen, axis=0)])
@@ -76,17 +79,17 @@ class Forecast:
 
     def _numbers(self, levels: ArrayLike) -> Floats:
         self._need_numbers()
-        features = int(self._model[packed.FEATURES])
+        features = self._header.features
         return self.summary(levels).reshape(len(self.belief), features, -1).swapaxes(1, 2)
 
     def _passing(self, limit: float, feature: int, upwards: bool) -> Floats:
         self._need_numbers()
-        if not 0 <= feature < self._model[packed.FEATURES]:
+        if not 0 <= feature < self._header.features:
             raise ValueError(f"this model has no feature {feature}")
-        if self._model[packed.DISTRIBUTION] >= ROOT_STUDENT:
+        if self._header.distribution >= ROOT_STUDENT:
             limit = np.floor(limit) if upwards else np.ceil(limit)
         tails = np.empty((len(self._transition), 2))
-        state_tails(self._model, self._state, feature, float(limit), tails, self._work)
+        state_tails(self._model, self._memory, feature, float(limit), tails, self._work)
         passed, within = np.empty(len(self.belief)), self.belief[0]
         for step in range(self._exact_steps):
             within = within * tails[:, 0 if upwards else 1]
@@ -101,10 +104,10 @@ class Forecast:
     @cached_property
     def _paths(self) -> Floats:
         rng = np.random.default_rng(self._seed.tolist())
-        return simulate(self._model, self._state, PATHS, len(self.belief), rng)[0]
+        return simulate(self._model, self._memory, PATHS, len(self.belief), rng).values
 
     def _need_numbers(self) -> None:
-        if self._model[packed.SYMBOLS]:
+        if self._header.symbols:
             raise ValueError("a categorical model forecasts probabilities, not numbers")
 
     @staticmethod

@@ -11,8 +11,9 @@ from streamhmm.hmm.inference.parallel import in_parts
 from streamhmm.hmm.inference.recursion import UNDERFLOW, predict, scale, update_exactly, weigh
 from streamhmm.hmm.kernels.compiling import Floats, copy, fetch, inlined, inner, kernel
 from streamhmm.hmm.kernels.exponential import exp_of_negative
-from streamhmm.hmm.kernels.layout import STATES, model_parts
-from streamhmm.hmm.kernels.unrolling import Size, scratch, size_for
+from streamhmm.hmm.kernels.layout import Belief, Packed, header_of, parameters_of
+from streamhmm.hmm.kernels.unrolling import Size, size_for
+from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.series import START, STEP, Links
 
 BLOCK = 32_768  # numbers; small enough to stay in the processor's cache between stages
@@ -33,9 +34,9 @@ class Likelihood(NamedTuple):
         return cls(sum(part[0] for part in parts), sum(part[1] for part in parts))
 
 
-def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floats]]:
+def likelihood_blocks(model: Packed, rows: Floats) -> Iterator[tuple[slice, Floats]]:
     """Each block's place, and its log-likelihoods with a row for each state, in a reused array."""
-    states = int(model[STATES])
+    states = int(header_of(model).states)
     # An odd number of cache lines, so that the states' rows do not evict each other.
     size = max(min(BLOCK // max(states, rows.shape[1]) // 8 * 8 | 8, len(rows)), 1)
     flat = np.empty(size * states)
@@ -46,7 +47,7 @@ def likelihood_blocks(model: Floats, rows: Floats) -> Iterator[tuple[slice, Floa
 
 
 def forward(
-    model: Floats, rows: Floats, links: Links, filtered: Floats = _NOWHERE, steps: Floats = _NOWHERE
+    model: Packed, rows: Floats, links: Links, filtered: Floats = _NOWHERE, steps: Floats = _NOWHERE
 ) -> Likelihood:
     """If given, `filtered` gets each row's belief, and `steps` its log p(row | earlier rows)."""
 
@@ -57,10 +58,13 @@ def forward(
 
 
 def forward_part(
-    model: Floats, rows: Floats, links: Links, filtered: Floats, steps: Floats = _NOWHERE
+    model: Packed, rows: Floats, links: Links, filtered: Floats, steps: Floats = _NOWHERE
 ) -> Likelihood:
-    states, parts = int(model[STATES]), []
-    carried, size, room = np.zeros(states), size_for(states, len(rows)), _NOWHERE
+    states = int(header_of(model).states)
+    size = size_for(states, len(rows))
+    carried = np.zeros(states)
+    room = _NOWHERE
+    parts = []
     for block, logs in likelihood_blocks(model, rows):
         room = room if len(room) else np.empty(logs.size + logs.shape[1])
         outputs = filtered[block].ravel(), steps[block]
@@ -90,10 +94,10 @@ def _exponentiate(values: Floats) -> None:
 @kernel
 def _forward(
     size: Size,
-    model: Floats,
+    model: Packed,
     logs: Floats,
     links: Links,
-    carried: Floats,
+    carried: Belief,
     room: Floats,
     filtered: Floats,
     steps: Floats,
@@ -103,7 +107,7 @@ def _forward(
     states = len(size) or len(carried)
     weights, predicted = scratch(states), scratch(states)
     exact_predicted, exact_logs = scratch(states), scratch(states)
-    initial, transition, _ = model_parts(model)
+    initial, transition, _ = parameters_of(model)
     bests, scaled = room[: len(links)], room[len(links) : len(links) * (states + 1)]
     _subtract_best(states, logs, bests)
     for t in range(len(links)):
@@ -111,7 +115,9 @@ def _forward(
             scaled[np.uint64(t * states + k)] = logs[k, t]
     _exponentiate(scaled)
     fetch(carried, weights)
-    possible, impossible, total, faint = 0.0, 0, 1.0, math.inf if len(steps) else FAINT
+    possible, impossible = 0.0, 0
+    total = 1.0
+    faint = math.inf if len(steps) else FAINT
     for t in range(len(links)):
         before, step = total, bests[t]
         if links[t] == STEP:

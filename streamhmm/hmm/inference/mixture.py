@@ -1,6 +1,7 @@
-"""Tails and quantiles of one number's distribution, mixed over the states."""
+"""The mean, tails and quantiles of one number's distribution, mixed over the states."""
 
 import math
+from typing import NamedTuple
 
 from streamhmm.hmm.emissions.distributions import (
     NORMAL,
@@ -8,18 +9,35 @@ from streamhmm.hmm.emissions.distributions import (
     ROOT_STUDENT,
     count_tails,
     lower_tail,
+    mean,
     tails,
     unroot,
 )
-from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
+from streamhmm.hmm.kernels.compiling import Floats, argmax, inlined, inner
 from streamhmm.hmm.kernels.special import ndtri
 
 
+class Mixture(NamedTuple):
+    kind: int
+    df: float
+    weights: Floats
+    locations: Floats  # by state, like the scales; both may run on past the last
+    scales: Floats
+
+
+@inlined
+def mixture_mean(mixture: Mixture) -> float:
+    kind, df, weights, locations, scales = mixture
+    total = 0.0
+    for k in range(len(weights)):
+        total += weights[k] * mean(kind, df, locations[k], scales[k])
+    return total
+
+
 @inner
-def mixture_tails(
-    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, x: float
-) -> tuple[float, float, float]:
+def mixture_tails(mixture: Mixture, x: float) -> tuple[float, float, float]:
     """P(X <= x), P(X >= x), and the smaller of the two in the state that suits x best."""
+    kind, df, weights, locations, scales = mixture
     below = above = nearest = 0.0
     for k in range(len(weights)):
         low, high = tails(kind, df, locations[k], scales[k], x)
@@ -30,31 +48,27 @@ def mixture_tails(
 
 
 @inner
-def mixture_quantile(
-    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
-) -> float:
+def mixture_quantile(mixture: Mixture, level: float) -> float:
     """The smallest x with P(X <= x) >= level."""
-    if kind >= POISSON:
-        return _count_quantile(kind, weights, locations, scales, level)
-    x = _continuous_quantile(kind, df, weights, locations, scales, level)
-    return unroot(x) if kind == ROOT_STUDENT else x
+    if mixture.kind >= POISSON:
+        return _count_quantile(mixture, level)
+    x = _continuous_quantile(mixture, level)
+    return unroot(x) if mixture.kind == ROOT_STUDENT else x
 
 
 @inlined
-def _continuous_quantile(
-    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
-) -> float:
+def _continuous_quantile(mixture: Mixture, level: float) -> float:
     """Halley's method, bisecting when it leaves the bracket."""
-    reach = (
-        40.0 if kind == NORMAL else math.sqrt(df / (df - 2) / min(level, 1 - level))
-    )  # Chebyshev
+    kind, df, weights, locations, scales = mixture
+    # A Student-t's quantile lies within Chebyshev's bound.
+    reach = 40.0 if kind == NORMAL else math.sqrt(df / (df - 2) / min(level, 1 - level))
     low, high, narrowest = math.inf, -math.inf, math.inf
     for k in range(len(weights)):
         if weights[k] > 0:
             low = min(low, locations[k] - reach * scales[k])
             high = max(high, locations[k] + reach * scales[k])
             narrowest = min(narrowest, scales[k])
-    x = _first_guess(kind, df, weights, locations, scales, level)
+    x = _first_guess(mixture, level)
     last_step = math.inf
     for _ in range(200):
         excess, density, slope = -level, 0.0, 0.0
@@ -83,13 +97,11 @@ def _continuous_quantile(
 
 
 @inner
-def _first_guess(
-    kind: int, df: float, weights: Floats, locations: Floats, scales: Floats, level: float
-) -> float:
+def _first_guess(mixture: Mixture, level: float) -> float:
     """Normal states are taken not to overlap; heavy-tailed ones, which mostly do, to be as one."""
-    chosen, within = 0, level
-    for k in range(len(weights)):
-        chosen = k if weights[k] > weights[chosen] else chosen
+    kind, df, weights, locations, scales = mixture
+    chosen = argmax(weights)
+    within = level
     for k in range(len(weights) if kind == NORMAL and len(weights) <= 16 else 0):
         lower = 0.0
         for j in range(len(weights)):
@@ -103,10 +115,9 @@ def _first_guess(
 
 
 @inlined
-def _count_quantile(
-    kind: int, weights: Floats, means: Floats, sizes: Floats, level: float
-) -> float:
+def _count_quantile(mixture: Mixture, level: float) -> float:
     """Gallop from the normal approximation until the answer is bracketed, then bisect."""
+    kind, _, weights, means, sizes = mixture
     centre = square = 0.0
     for k in range(len(weights)):
         extra = 0.0 if kind == POISSON else means[k] ** 2 / sizes[k]

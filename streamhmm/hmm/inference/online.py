@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamhmm.hmm.arrays import LARGEST
+from streamhmm.hmm.inference import step
 from streamhmm.hmm.inference.forecast import Forecast
-from streamhmm.hmm.inference.step import load, observe, transit
-from streamhmm.hmm.kernels import layout as packed
 from streamhmm.hmm.kernels.compiling import Floats, kernel
+from streamhmm.hmm.kernels.layout import Memory, Packed, Work, filter_memory, new_work
 from streamhmm.hmm.series import Series
 
 if TYPE_CHECKING:
@@ -21,10 +21,12 @@ class OnlineFilter:
     """A belief that follows a stream. It starts at the model's `prior` or `initial`."""
 
     def __init__(self, model: "HMM") -> None:
-        self._emission, self._model, self._state = model.emission, model.packed, model.first_state()
-        self._work = np.empty((packed.WORK_ROWS, packed.work_size(self._model)))
-        self._values = np.empty((1, int(self._model[packed.COLUMNS])))
-        self._belief = self._state[1 : 1 + len(model.states)]
+        self._emission = model.emission
+        self._model = model.packed
+        self._memory = model.first_memory()
+        self._work = new_work(self._model)
+        self._values = np.empty((1, len(model.emission.column_names)))
+        self._belief = filter_memory(self._model, self._memory).belief
         self._symbols = {symbol: float(i) for i, symbol in enumerate(model.emission.symbol_names)}
         self._takes_a_number = self._values.size == 1 and not self._symbols
 
@@ -37,7 +39,7 @@ class OnlineFilter:
         """Let time pass."""
         if steps < 0:
             raise ValueError("steps cannot be negative")
-        transit(self._model, self._state, steps, self._work)
+        step.predict(self._model, self._memory, steps, self._work)
 
     def update(self, x: Any) -> float:
         """Weigh an observation with no time passing.
@@ -51,11 +53,11 @@ class OnlineFilter:
         return self._advance(x, 1)
 
     def forecast(self, steps: int = 1, seed: int = 0) -> Forecast:
-        return Forecast(self._model, self._state, steps, seed)
+        return Forecast(self._model, self._memory, steps, seed)
 
     def follow(self, series: Series) -> None:
         """Step through a whole series."""
-        _follow(self._model, self._state, series.values, series.seconds, 1, self._work)
+        _follow(self._model, self._memory, series.values, series.seconds, 1, self._work)
 
     def _advance(self, x: Any, steps: int) -> float:
         if self._takes_a_number and isinstance(x, float | int) and -LARGEST <= x <= LARGEST:
@@ -68,7 +70,7 @@ class OnlineFilter:
             if isinstance(x, Mapping):
                 x = [x.get(name) for name in self._emission.column_names]
             self._values[:] = self._emission.encode([x])
-        return _follow(self._model, self._state, self._values, _NO_CLOCK, steps, self._work)
+        return _follow(self._model, self._memory, self._values, _NO_CLOCK, steps, self._work)
 
 
 _NO_CLOCK = np.full(1, math.nan)
@@ -76,11 +78,11 @@ _NO_CLOCK = np.full(1, math.nan)
 
 @kernel
 def _follow(
-    model: Floats, state: Floats, values: Floats, clock: Floats, steps: int, work: Floats
+    model: Packed, memory: Memory, values: Floats, clock: Floats, steps: int, work: Work
 ) -> float:
     total = 0.0
     for t in range(len(values)):
-        transit(model, state, steps, work)
-        load(model, state, values[t], clock[t], work)
-        total += observe(model, state, clock[t], 0.0, work)
+        step.predict(model, memory, steps, work)
+        step.set_row(model, memory, values[t], clock[t], work)
+        total += step.update(model, memory, clock[t], 0.0, work)
     return total

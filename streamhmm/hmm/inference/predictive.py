@@ -1,121 +1,145 @@
 """The next observation's distribution: its summary, and how surprising a reading is under it."""
 
 import math
+from typing import NamedTuple
 
 from streamhmm.hmm.emissions.categorical import symbol_probability
-from streamhmm.hmm.emissions.distributions import NORMAL, lower_tail, mean, tails
+from streamhmm.hmm.emissions.distributions import NORMAL, TINY, lower_tail, tails
 from streamhmm.hmm.emissions.families import locate
-from streamhmm.hmm.inference.mixture import mixture_quantile, mixture_tails
+from streamhmm.hmm.inference.mixture import Mixture, mixture_mean, mixture_quantile, mixture_tails
 from streamhmm.hmm.inference.recursion import predict, update
-from streamhmm.hmm.inference.step import load
+from streamhmm.hmm.inference.step import set_row
 from streamhmm.hmm.kernels.compiling import Floats, copy, inlined, inner, kernel
 from streamhmm.hmm.kernels.layout import (
-    DEGREES,
-    DISTRIBUTION,
-    FEATURES,
-    LIKELIHOOD,
-    LOCATIONS,
-    ROW,
-    SCALES,
-    SYMBOLS,
-    WEIGHTS,
-    model_parts,
-    state_parts,
+    Belief,
+    Memory,
+    Packed,
+    Work,
+    filter_memory,
+    header_of,
+    parameters_of,
+    workspace,
 )
 from streamhmm.hmm.kernels.special import chdtrc, ndtri
 
 
+class Surprise(NamedTuple):
+    """Of a reading; NaN for a missing one."""
+
+    p_value: float
+    # -log of that or, for a reading in a gap between the states, which no tail of the mixture
+    # notices, of its p-value in the nearest one.
+    size: float
+    feature: int  # the oddest
+
+
 @kernel
-def next_belief(model: Floats, state: Floats, out: Floats) -> None:
+def next_belief(model: Packed, memory: Memory, out: Belief) -> None:
     """The belief at the next observation, before seeing it."""
-    initial, transition, _ = model_parts(model)
-    if state[0]:
+    initial, transition, _ = parameters_of(model)
+    at_start, belief, _ = filter_memory(model, memory)
+    if at_start[0]:
         copy(initial, out)
     else:
-        predict(state_parts(model, state)[0], transition, out)
+        predict(belief, transition, out)
+
+
+@inner
+def mixture_of(model: Packed, weights: Belief, feature: int, work: Work) -> Mixture:
+    """A feature's distribution, once `locate` has run."""
+    header = header_of(model)
+    room = workspace(work)
+    first = feature * header.states
+    return Mixture(
+        header.distribution, header.df, weights, room.locations[first:], room.scales[first:]
+    )
 
 
 @kernel
 def summarise(
-    model: Floats, state: Floats, weights: Floats, levels: Floats, out: Floats, work: Floats
+    model: Packed, memory: Memory, weights: Belief, levels: Floats, out: Floats, work: Work
 ) -> None:
     """The next observation, given its states' probabilities.
 
     Writes each symbol's probability, or for each feature its mean and then its quantiles.
     """
-    for symbol in range(int(model[SYMBOLS])):
-        out[symbol] = symbol_probability(model_parts(model)[2], weights, symbol)
-    if model[SYMBOLS]:
+    header = header_of(model)
+    for symbol in range(header.symbols):
+        out[symbol] = symbol_probability(model, weights, symbol)
+    if header.symbols:
         return
-    load(model, state, levels[:0], math.nan, work)
+    set_row(model, memory, levels[:0], math.nan, work)
     locate(model, work)
-    kind, df, states = int(model[DISTRIBUTION]), model[DEGREES], len(weights)
-    for d in range(int(model[FEATURES])):
-        locations, scales = work[LOCATIONS, d * states :], work[SCALES, d * states :]
-        summary, known = out[d * (1 + len(levels)) :], not math.isnan(locations[0])
-        summary[0] = 0.0 if known else math.nan
-        for k in range(states):
-            summary[0] += weights[k] * mean(kind, df, locations[k], scales[k])
+    for d in range(header.features):
+        mixture = mixture_of(model, weights, d, work)
+        summary = out[d * (1 + len(levels)) :]
+        known = not math.isnan(mixture.locations[0])
+        summary[0] = mixture_mean(mixture) if known else math.nan
         for i in range(len(levels)):
-            summary[1 + i] = (
-                mixture_quantile(kind, df, weights, locations, scales, levels[i])
-                if known
-                else math.nan
-            )
+            summary[1 + i] = mixture_quantile(mixture, levels[i]) if known else math.nan
 
 
 @inlined
-def judge(model: Floats, state: Floats, work: Floats) -> tuple[float, float, int]:
-    """The work row's p-value under the predicted belief, its surprise, and its oddest feature.
+def surprise_of(model: Packed, memory: Memory, work: Work) -> Surprise:
+    """Of the workspace's row, under the predicted belief. It leaves the row located.
 
-    For a number, twice the smaller tail; for a symbol, the total probability of those no likelier;
-    for a vector, the χ² tail of each feature's normal score given the ones before it.
-    The surprise is -log of that or, for a reading in a gap between the states, which no tail of
-    the mixture notices, of its p-value in the nearest one.
-
-    Leaves the row's locations and scales in `work`.
+    A number's p-value is twice the smaller tail; a symbol's, the total probability of those no
+    likelier; a vector's, the χ² tail of each feature's normal score given the ones before it.
     """
-    belief, row = state_parts(model, state)[0], work[ROW]
-    if model[SYMBOLS]:
-        p_value = _symbol_p_value(model, belief, row[0])
-        return p_value, -math.log(p_value + 1e-300), 0
+    header = header_of(model)
+    belief = filter_memory(model, memory).belief
+    room = workspace(work)
+    if header.symbols:
+        p_value = _symbol_p_value(model, belief, room.row[0])
+        return Surprise(p_value, -math.log(p_value + TINY), 0)
     locate(model, work)
-    kind, df, states = int(model[DISTRIBUTION]), model[DEGREES], len(belief)
-    features, weights, density = int(model[FEATURES]), work[WEIGHTS, :states], work[LIKELIHOOD]
+    weights = room.weights[: len(belief)]
     copy(belief, weights)
-    seen, squares, least, gap, worst, p_value = 0, 0.0, math.inf, 1.0, 0, math.nan
-    for d in range(features):
-        locations, scales = work[LOCATIONS, d * states :], work[SCALES, d * states :]
-        if math.isnan(row[d]) or math.isnan(locations[0]):
+    seen = oddest = 0
+    squares = 0.0
+    least = math.inf
+    p_value = p_in_a_state = 1.0
+    for d in range(header.features):
+        mixture = mixture_of(model, weights, d, work)
+        x = room.row[d]
+        if math.isnan(x) or math.isnan(mixture.locations[0]):
             continue
-        below, above, nearest = mixture_tails(kind, df, weights, locations, scales, row[d])
-        tail, gap, seen = min(below, above, 0.5), min(gap, 2 * nearest), seen + 1
+        seen += 1
+        below, above, nearest = mixture_tails(mixture, x)
+        tail = min(below, above, 0.5)
+        p_value = 2 * tail
+        p_in_a_state = min(p_in_a_state, 2 * nearest)
         if min(tail, nearest) < least:
-            least, worst = min(tail, nearest), d
-        if features == 1:
-            p_value = 2 * tail
-            break
-        squares += ndtri(max(tail, 1e-300), 0) ** 2
-        for k in range(states):
-            z = (row[d] - locations[k]) / scales[k]
-            height = lower_tail(kind, df, z)[1] if kind == NORMAL or abs(z) < 1e30 else 0.0
-            density[k] = max(height, 1e-300) / scales[k] + 1e-300
-        update(weights, density, weights)
+            least, oddest = min(tail, nearest), d
+        if header.features > 1:
+            squares += ndtri(max(tail, TINY), 0) ** 2
+            _condition_on(mixture, x, room.likelihood)
     if not seen:
-        return math.nan, math.nan, 0
-    if features > 1:
+        return Surprise(math.nan, math.nan, 0)
+    if header.features > 1:
         p_value = chdtrc(float(seen), squares, 0)
-    return p_value, -math.log(min(p_value, gap * seen) + 1e-300), worst
+    return Surprise(p_value, -math.log(min(p_value, p_in_a_state * seen) + TINY), oddest)
+
+
+@inlined
+def _condition_on(mixture: Mixture, x: float, density: Floats) -> None:
+    """Reweigh the states by one feature's value."""
+    for k in range(len(mixture.weights)):
+        z = (x - mixture.locations[k]) / mixture.scales[k]
+        computable = mixture.kind == NORMAL or abs(z) < 1e30
+        height = lower_tail(mixture.kind, mixture.df, z)[1] if computable else 0.0
+        density[k] = max(height, TINY) / mixture.scales[k] + TINY
+    update(mixture.weights, density, mixture.weights)
 
 
 @inner
-def _symbol_p_value(model: Floats, belief: Floats, symbol: float) -> float:
+def _symbol_p_value(model: Packed, belief: Belief, symbol: float) -> float:
     if not symbol >= 0:
         return symbol if math.isnan(symbol) else 0.0
-    parameters = model_parts(model)[2]
-    seen, total = symbol_probability(parameters, belief, int(symbol)), 0.0
-    for other in range(int(model[SYMBOLS])):
-        probability = symbol_probability(parameters, belief, other)
+    seen = symbol_probability(model, belief, int(symbol))
+    total = 0.0
+    for other in range(header_of(model).symbols):
+        probability = symbol_probability(model, belief, other)
         if probability <= seen * (1 + 1e-12):
             total += probability
     return min(total, 1.0)
@@ -123,12 +147,11 @@ def _symbol_p_value(model: Floats, belief: Floats, symbol: float) -> float:
 
 @kernel
 def state_tails(
-    model: Floats, state: Floats, feature: int, x: float, out: Floats, work: Floats
+    model: Packed, memory: Memory, feature: int, x: float, out: Floats, work: Work
 ) -> None:
     """In each state, the probability that a feature's next value is at most, and at least, x."""
-    load(model, state, state[:0], math.nan, work)
+    set_row(model, memory, memory[:0], math.nan, work)
     locate(model, work)
-    kind, first = int(model[DISTRIBUTION]), feature * len(out)
+    kind, df, _, locations, scales = mixture_of(model, memory[:0], feature, work)
     for k in range(len(out)):
-        location, scale = work[LOCATIONS, first + k], work[SCALES, first + k]
-        out[k, 0], out[k, 1] = tails(kind, model[DEGREES], location, scale, x)
+        out[k, 0], out[k, 1] = tails(kind, df, locations[k], scales[k], x)

@@ -1,6 +1,7 @@
 """Simulating what a model does next."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,74 +9,76 @@ from streamhmm.hmm.emissions import correlated
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
 from streamhmm.hmm.emissions.families import locate
 from streamhmm.hmm.emissions.regression import regressors
-from streamhmm.hmm.inference.mixture import mixture_quantile
-from streamhmm.hmm.inference.predictive import next_belief
-from streamhmm.hmm.inference.step import load
+from streamhmm.hmm.inference.mixture import Mixture, mixture_quantile
+from streamhmm.hmm.inference.predictive import mixture_of, next_belief
+from streamhmm.hmm.inference.step import set_row
 from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, inner, kernel
 from streamhmm.hmm.kernels.layout import (
-    DEGREES,
-    DISTRIBUTION,
-    FAMILY,
-    FEATURES,
-    LOCATIONS,
-    ROW,
-    SCALES,
-    STATES,
-    SYMBOLS,
-    WEIGHTS,
-    WORK_ROWS,
-    model_parts,
-    state_parts,
-    work_size,
+    Belief,
+    Memory,
+    Packed,
+    Work,
+    filter_memory,
+    header_of,
+    new_work,
+    parameters_of,
+    workspace,
 )
 
 
+class Paths(NamedTuple):
+    values: Floats  # by path, step and feature
+    states: Ints  # by path and step
+
+
 def simulate(
-    model: Floats, state: Floats, paths: int, steps: int, rng: np.random.Generator
-) -> tuple[Floats, Ints]:
-    """Observations (path, step, feature) and states (path, step) that follow a stream's state."""
-    features = int(model[FEATURES])
+    model: Packed, memory: Memory, paths: int, steps: int, rng: np.random.Generator
+) -> Paths:
+    """What follows a stream's memory."""
+    header = header_of(model)
     # Stratified across paths, which steadies their quantiles.
-    strata = rng.permuted(np.tile(np.arange(paths), (steps, 1 + features, 1)), axis=2)
+    strata = rng.permuted(np.tile(np.arange(paths), (steps, 1 + header.features, 1)), axis=2)
     draws = np.clip((strata + rng.random(strata.shape)) / paths, 1e-15, 1 - 1e-15)
-    values, states = np.empty((paths, steps, features)), np.empty((paths, steps), dtype=np.int64)
-    first = np.empty(int(model[STATES]))
-    next_belief(model, state, first)
-    work = np.empty((WORK_ROWS, work_size(model)))
-    _simulate(model, state, first, draws, values, states, state.copy(), work)
-    return values, states
+    out = Paths(np.empty((paths, steps, header.features)), np.empty((paths, steps), np.int64))
+    first = np.empty(header.states)
+    next_belief(model, memory, first)
+    _simulate(model, memory, first, draws, out, memory.copy(), new_work(model))
+    return out
 
 
 @kernel
 def _simulate(
-    model: Floats,
-    start: Floats,
-    first: Floats,
+    model: Packed,
+    start: Memory,
+    first: Belief,
     draws: Floats,
-    values: Floats,
-    states: Ints,
-    state: Floats,
-    work: Floats,
+    out: Paths,
+    memory: Memory,
+    work: Work,
 ) -> None:
-    _, transition, parameters = model_parts(model)
-    memory, count, symbols = state_parts(model, state)[1], len(first), int(model[SYMBOLS])
-    for path in range(len(states)):
-        copy(start, state)
+    header = header_of(model)
+    _, transition, emission = parameters_of(model)
+    past = filter_memory(model, memory).past
+    row = workspace(work).row
+    count = header.states
+    for path in range(len(out.states)):
+        copy(start, memory)
         weights = first
-        for t in range(states.shape[1]):
-            k = states[path, t] = _choose(weights, count, 1, draws[t, 0, path])
+        for t in range(len(draws)):
+            k = out.states[path, t] = _choose(weights, count, 1, draws[t, 0, path])
             weights = transition[k * count :]
-            if symbols:
-                values[path, t, 0] = _choose(parameters[k:], symbols, count, draws[t, 1, path])
+            if header.symbols:
+                out.values[path, t, 0] = _choose(
+                    emission[k:], header.symbols, count, draws[t, 1, path]
+                )
                 continue
-            load(model, state, first[:0], math.nan, work)
-            for d in range(values.shape[2]):
-                if d == 0 or model[FAMILY] == correlated.CODE:
+            set_row(model, memory, first[:0], math.nan, work)
+            for d in range(header.features):
+                if d == 0 or header.family == correlated.CODE:
                     locate(model, work)
-                x = _draw(model, d * count + k, draws[t, 1 + d, path], work)
-                values[path, t, d] = work[ROW, d] = x
-            if len(memory):
-                regressors.absorb(model, parameters, memory, math.nan, work[ROW])
+                out.values[path, t, d] = row[d] = _draw(model, d, k, draws[t, 1 + d, path], work)
+            if len(past):
+                regressors.absorb(model, past, math.nan, row)
 
 
 @inner
@@ -91,11 +94,12 @@ def _choose(probabilities: Floats, count: int, stride: int, draw: float) -> int:
 
 
 @inner
-def _draw(model: Floats, place: int, draw: float, work: Floats) -> float:
-    kind, certain = int(model[DISTRIBUTION]), work[WEIGHTS, :1]
-    locations, scales = work[LOCATIONS, place:], work[SCALES, place:]
-    if math.isnan(locations[0]):
+def _draw(model: Packed, feature: int, state: int, draw: float, work: Work) -> float:
+    kind, df, certain, locations, scales = mixture_of(
+        model, workspace(work).weights[:1], feature, work
+    )
+    if math.isnan(locations[state]):
         return math.nan
     certain[0] = 1.0
-    x = mixture_quantile(kind, model[DEGREES], certain, locations, scales, draw)
+    x = mixture_quantile(Mixture(kind, df, certain, locations[state:], scales[state:]), draw)
     return float(np.rint(x)) if kind == ROOT_STUDENT else x

@@ -1,82 +1,76 @@
-"""One observation at a time, on a packed model and state: `transit`, `load`, then `observe`."""
+"""One observation at a time: `predict`, `set_row`, then `update`."""
 
 import math
 
 from streamhmm.hmm.emissions.families import log_likelihoods
 from streamhmm.hmm.emissions.regression import regressors
-from streamhmm.hmm.inference.recursion import (
-    UNDERFLOW,
-    from_logarithms,
-    predict,
-    predict_far,
-    update,
-    update_exactly,
-)
-from streamhmm.hmm.kernels.compiling import Floats, copy, inner, kernel
+from streamhmm.hmm.inference import recursion
+from streamhmm.hmm.kernels.compiling import Floats, argmax, copy, fetch, inner, kernel
 from streamhmm.hmm.kernels.layout import (
-    COLUMNS,
-    LIKELIHOOD,
-    LOG_LIKELIHOOD,
-    MEMORY_SIZE,
-    ROW,
-    WEIGHTS,
-    model_parts,
-    state_parts,
+    Memory,
+    Packed,
+    Work,
+    filter_memory,
+    header_of,
+    parameters_of,
+    workspace,
 )
-from streamhmm.hmm.kernels.unrolling import as_column
+from streamhmm.hmm.kernels.views import as_column
 
 
 @kernel
-def transit(model: Floats, state: Floats, steps: int, work: Floats) -> None:
+def predict(model: Packed, memory: Memory, steps: int, work: Work) -> None:
     """Let some steps pass."""
-    initial, transition, _ = model_parts(model)
-    belief, memory = state_parts(model, state)
-    if steps > 1 and len(memory):
-        regressors.skip(model, memory, steps - 1)
-    if steps and state[0]:
+    initial, transition, _ = parameters_of(model)
+    at_start, belief, past = filter_memory(model, memory)
+    if steps > 1 and len(past):
+        regressors.skip(model, past, steps - 1)
+    if steps and at_start[0]:
         copy(initial, belief)
-        state[0] = 0.0
+        at_start[0] = 0.0
         steps -= 1
     if steps == 1:
-        predict(belief, transition, work[WEIGHTS])
-        copy(work[WEIGHTS, : len(belief)], belief)
+        predicted = workspace(work).predicted
+        recursion.predict(belief, transition, predicted)
+        fetch(predicted, belief)
     elif steps:
-        predict_far(belief, transition, steps)
+        recursion.predict_far(belief, transition, steps)
 
 
 @inner
-def load(model: Floats, state: Floats, values: Floats, clock: float, work: Floats) -> None:
-    """Make an observation the work row. Columns that `values` lacks are missing."""
-    for c in range(int(model[COLUMNS])):
-        work[ROW, c] = values[c] if c < len(values) else math.nan
-    if model[MEMORY_SIZE]:
-        memory = state_parts(model, state)[1]
-        regressors.describe(model, model_parts(model)[2], memory, clock, work[ROW])
+def set_row(model: Packed, memory: Memory, values: Floats, clock: float, work: Work) -> None:
+    """Make an observation the workspace's row. Columns that `values` lacks are missing."""
+    row = workspace(work).row
+    for c in range(header_of(model).columns):
+        row[c] = values[c] if c < len(values) else math.nan
+    past = filter_memory(model, memory).past
+    if len(past):
+        regressors.describe(model, past, clock, row)
 
 
 @inner
-def observe(model: Floats, state: Floats, clock: float, patience: float, work: Floats) -> float:
-    """Update on the work row, and return its log probability: -inf if it was impossible.
+def update(model: Packed, memory: Memory, clock: float, patience: float, work: Work) -> float:
+    """Condition on the workspace's row. Returns its log probability: -inf if it was impossible.
 
     It also counts as impossible when a state with no predicted mass fits it `1 / patience` times
     better than the prediction does. Otherwise a hand-written 0 would pin the belief for ever.
+    The belief from before is left in the workspace's `predicted`.
     """
-    belief, memory = state_parts(model, state)
-    logs, likelihood, predicted = work[LOG_LIKELIHOOD], work[LIKELIHOOD], work[WEIGHTS]
-    log_likelihoods(model, as_column(work[ROW]), logs)
-    if len(memory):
-        regressors.absorb(model, model_parts(model)[2], memory, clock, work[ROW])
-    best = 0
+    at_start, belief, past = filter_memory(model, memory)
+    room = workspace(work)
+    logs = room.log_likelihood
+    log_likelihoods(model, as_column(room.row), logs)
+    if len(past):
+        regressors.absorb(model, past, clock, room.row)
+    best = argmax(logs[: len(belief)])
     for k in range(len(belief)):
-        best = k if logs[k] > logs[best] else best
-    for k in range(len(belief)):
-        likelihood[k] = math.exp(logs[k] - logs[best])
-    copy(belief, predicted)
-    state[0] = 0.0
-    total = update(predicted, likelihood, belief)
-    if total < patience and predicted[best] == 0:
-        from_logarithms(logs, belief)
+        room.likelihood[k] = math.exp(logs[k] - logs[best])
+    copy(belief, room.predicted)
+    at_start[0] = 0.0
+    total = recursion.update(room.predicted, room.likelihood, belief)
+    if total < patience and room.predicted[best] == 0:
+        recursion.from_logarithms(logs, belief)
         return -math.inf
-    if not total > UNDERFLOW:
-        return update_exactly(predicted, logs, belief)
+    if not total > recursion.UNDERFLOW:
+        return recursion.update_exactly(room.predicted, logs, belief)
     return float(logs[best] + math.log(total))

@@ -7,7 +7,9 @@ import numpy as np
 from streamhmm.hmm.inference.forward import likelihood_blocks
 from streamhmm.hmm.inference.parallel import in_parts
 from streamhmm.hmm.kernels.compiling import Floats, Ints, fetch, inlined, kernel
-from streamhmm.hmm.kernels.unrolling import Size, product, scratch, size_for
+from streamhmm.hmm.kernels.layout import Packed
+from streamhmm.hmm.kernels.unrolling import Size, product, size_for
+from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.series import START, STAY, STEP, Links
 
 FAR_OUT = 1e4  # a best score further from 0 than this would begin to lose digits
@@ -15,7 +17,7 @@ _best_arrivals = product(best_only=True)
 
 
 def best_path(
-    model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links
+    model: Packed, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links
 ) -> Ints:
     path = np.empty(len(rows), dtype=np.int64)
     moves, arrivals = log_moves.ravel(), np.ascontiguousarray(log_moves.T)
@@ -34,7 +36,7 @@ def best_path(
 
 
 def path_log_probability(
-    model: Floats, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links, path: Ints
+    model: Packed, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links, path: Ints
 ) -> float:
     total = np.where(links == START, log_initial[path], log_moves[np.roll(path, 1), path]).sum()
     for block, logs in likelihood_blocks(model, rows):

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -26,7 +27,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
     compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True, _nrt=False)(function)
     users_choice = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_directory(Path(function.__code__.co_filename).parent))
+    numba.config.CACHE_DIR = str(_cache_directory(function.__module__.split(".")[1]))
     try:
         compiled.enable_caching()
     finally:
@@ -46,9 +47,15 @@ def inlined(function: Function) -> Function:
     """Like `inner`, but merged into its caller before either is optimised, so that a loop whose
     length is known there can unroll into registers.
 
-    It also suits a large function with one caller, which would otherwise be optimised twice.
+    It also suits a large function with one caller, which would otherwise be optimised twice,
+    and it is the only way to return a slice, or a record in a tuple.
     """
     return _without_wrappers(function, allocates=False, inline="always")
+
+
+def shared(function: Function) -> Function:
+    """Like `inner`, and Python can call it too, as plain Python."""
+    return cast(Function, register_jitable(**_OPTIONS, _nrt=False)(function))
 
 
 def allocating(function: Function) -> Function:
@@ -62,17 +69,22 @@ def _without_wrappers(function: Function, allocates: bool, **more: Any) -> Funct
 
 
 @functools.cache
-def cache_directory(package: Path) -> Path:
-    """A writable folder named after the sources that a package's kernels are built from.
+def source_digest(layer: str) -> str:
+    """Of every file that a layer's kernels can take code or constants from."""
+    package = Path(__file__).parents[2]
+    folders = sorted({"base", "hmm", layer})
+    paths = [path for folder in folders for path in sorted((package / folder).rglob("*.py"))]
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()[:16]
 
-    numba's own cache misses a change in a kernel's callees, and needs a writable installation.
+
+def _cache_directory(layer: str) -> Path:
+    """A writable folder for one version of the source.
+
+    numba's own cache needs a writable installation, and notices no change in a kernel's callees,
+    in its constants, or in whether bounds are checked.
     """
-    paths = sorted({*Path(__file__).parent.rglob("*.py"), *package.rglob("*.py")})
-    sources = [path.read_bytes() for path in paths]
-    marked = [
-        text for text in sources if b"\n@in" in text or b"@kernel" in text or b"@allocating" in text
-    ]
-    return _cache_root() / hashlib.sha256(b"".join(marked)).hexdigest()[:16]
+    checked = "-checked" if numba.config.BOUNDSCHECK else ""
+    return _cache_root() / f"{source_digest(layer)}{checked}"
 
 
 @functools.cache
@@ -95,3 +107,12 @@ def fetch(source: Floats, target: Floats) -> None:
     """`copy`, for when it is the target's length that the compiler knows."""
     for k in range(len(target)):
         target[k] = source[k]
+
+
+@inlined
+def argmax(values: Floats) -> int:
+    """The first of the largest."""
+    best = 0
+    for k in range(len(values)):
+        best = k if values[k] > values[best] else best
+    return best

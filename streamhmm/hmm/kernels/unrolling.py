@@ -11,7 +11,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from streamhmm.hmm.kernels.compiling import Floats, inlined
 
@@ -22,30 +21,6 @@ MOST_UNROLLED = 64
 
 def size_for(states: int, rows: int) -> Size:
     return (0,) * states if rows >= WORTH_COMPILING and states <= MOST_UNROLLED else ()
-
-
-def _view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
-    array, step = context.make_array(kind)(context, builder), context.get_constant(types.intp, 8)
-    strides = [step] * len(shape)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=step, meminfo=None)
-    return array._getvalue()
-
-
-def _scratch(_: Any, count: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = builder.alloca(context.get_value_type(types.float64), size=arguments[0])
-        return _view(context, builder, signature.return_type, data, [arguments[0]])
-
-    return types.float64[::1](types.intp), generate
-
-
-def _as_column(_: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        given = context.make_array(row)(context, builder, arguments[0])
-        shape = [given.nitems, context.get_constant(types.intp, 1)]
-        return _view(context, builder, signature.return_type, given.data, shape)
-
-    return types.float64[:, ::1](row), generate
 
 
 def _add_in_any_order(_: Any, a: Any, b: Any) -> Any:
@@ -124,9 +99,5 @@ def product(best_only: bool) -> Callable[[Floats, Floats, Floats], None]:
     return multiply
 
 
-# An array on the caller's stack, which the compiler knows to overlap nothing. Not in a loop.
-scratch: Callable[[int], Floats] = intrinsic(_scratch)
-# `row.reshape(-1, 1)`, without the call into numba's runtime.
-as_column: Callable[[Floats], Floats] = intrinsic(_as_column)
 # `a + b`, which lets a loop that sums be vectorised.
 add_in_any_order: Callable[[float, float], float] = intrinsic(_add_in_any_order)

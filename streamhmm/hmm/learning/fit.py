@@ -14,7 +14,6 @@ from streamhmm.hmm.inference.forward import forward
 from streamhmm.hmm.learning.baum_welch import Fit, baum_welch
 from streamhmm.hmm.learning.data import NO_PRIORS, Priors, Training
 from streamhmm.hmm.learning.initial import by_counting
-from streamhmm.hmm.learning.naming import named
 from streamhmm.hmm.learning.search import Search
 from streamhmm.hmm.model import HMM, MAX_STATES
 from streamhmm.hmm.series import Series, as_numbers, column_names
@@ -66,7 +65,8 @@ def fit(
         progress: Called after every iteration.
     """
     _check(family, states, start, labels, restarts, max_iter, seed)
-    if inputs and (family or (start and start.emission.family)) != "regression":
+    kind = family_named(family) if family else start and start.emission
+    if inputs and not (kind and kind.autoregressive):
         raise ValueError("only the regression family takes inputs")
     symbols: tuple[str, ...] = ()
     if start is not None:
@@ -106,7 +106,7 @@ def fit(
         result = _counted(search, family, labels)
     else:
         result = search.best(family, states)
-        result = replace(result, model=named(result.model))
+        result = replace(result, model=result.model.named())
     ignored = int(given.observed.sum() - training.observed.sum())
     return replace(result, model=HMM.from_dict(result.model.to_dict()), ignored=ignored)
 

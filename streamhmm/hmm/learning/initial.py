@@ -1,5 +1,7 @@
 """First guesses for EM, and fitting by counting where the states are known."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from streamhmm.hmm.arrays import normalised
@@ -71,21 +73,18 @@ def _even_split(values: Floats, states: int) -> Ints:
 
 
 def _k_means(points: Floats, states: int, rng: np.random.Generator) -> Ints:
-    """Greedy k-means++ seeding, then a few of Lloyd's iterations on a sample."""
+    """On a sample. scipy's seeding takes each centre that it draws; this, the best of four."""
+    from scipy.cluster.vq import ClusterError, kmeans2, vq  # slow to import
+    from scipy.spatial.distance import cdist
+
     sample = points[rng.permutation(len(points))[:CLUSTER_SAMPLE]]
     centres = sample[:1]
-    nearest = _distances(sample, centres)[:, 0]
+    nearest = cdist(sample, centres, "sqeuclidean")[:, 0]
     for _ in range(states - 1):
         options = sample[rng.choice(len(sample), 4, p=normalised(nearest + 1e-300))]
-        outcomes = np.minimum(_distances(sample, options), nearest[:, None])
+        outcomes = np.minimum(cdist(sample, options, "sqeuclidean"), nearest[:, None])
         best = outcomes.sum(axis=0).argmin()
         centres, nearest = np.vstack([centres, options[best]]), outcomes[:, best]
-    for _ in range(5):
-        members = np.eye(states)[_distances(sample, centres).argmin(axis=1)]
-        centres = (members.T @ sample + 1e-9 * centres) / (members.sum(axis=0)[:, None] + 1e-9)
-    return np.asarray(_distances(points, centres).argmin(axis=1))
-
-
-def _distances(points: Floats, centres: Floats) -> Floats:
-    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
-    return np.asarray(np.maximum(squares, 0))
+    with suppress(ClusterError):  # a cluster is empty, so the seeds will have to do
+        centres, _ = kmeans2(sample, centres, iter=5, minit="matrix", missing="raise")
+    return np.asarray(vq(points, centres)[0])

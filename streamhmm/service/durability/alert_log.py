@@ -1,10 +1,10 @@
 """The alerts that were published lately, for looking back on."""
 
 from collections import OrderedDict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain, islice
 
-from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.alerts.book import Alert, renamed
 
 MOST_PER_STREAM = 100  # so that a noisy stream does not push out the others
 MOST = 20_000
@@ -33,6 +33,13 @@ class AlertLog:
 
     def forget(self, stream: str) -> None:
         self._size -= len(self._by_stream.pop(stream, ()))
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """One with an empty new name keeps its alerts until another stream takes the old."""
+        moved = [renamed(alert, names) for old in names if names[old] for alert in self.of(old)]
+        for name in {*filter(names.get, names), *names.values()}:
+            self.forget(name)
+        self.note(moved)
 
     def of(self, stream: str) -> list[Alert]:
         return self._by_stream.get(stream, [])

@@ -12,6 +12,8 @@ REMEMBERED = 32_768
 
 
 class Deduplicator:
+    """It knows only what has been journalled, so it is the same after a crash."""
+
     def __init__(self) -> None:
         self.sequence = 0  # how far the broker's log has been read, if it keeps one
         self.origin: Origin = ("", 0)

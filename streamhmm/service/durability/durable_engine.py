@@ -1,32 +1,35 @@
-"""The worker's lasting state: a fold over the journal, recovered at start and checkpointed."""
+"""The engine, and all else that must outlast the process, as a fold over the journal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 import msgspec
 import numpy as np
 
+from streamhmm.base.times import now
 from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.configuring import configure, new_engine
 from streamhmm.engine.engine import Engine
-from streamhmm.engine.entries import Expired, Observed
-from streamhmm.engine.ingest.observations import Observations
+from streamhmm.engine.entries import Entry, Expired, Observed
+from streamhmm.engine.feeds import Feed, filters_of
 from streamhmm.engine.results import Results
-from streamhmm.engine.state.configuring import new_engine
+from streamhmm.engine.state.durable import restore, snapshot
 from streamhmm.engine.state.history import Log
-from streamhmm.engine.state.state import State
-from streamhmm.engine.state.tables import NONE, TOO_LATE
 from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.durability.alert_log import AlertLog
 from streamhmm.service.durability.deduplicator import Deduplicator
+from streamhmm.service.durability.faults import Faults
 from streamhmm.service.outbox import Outbox
+from streamhmm.storage import format_1
 from streamhmm.storage.archive import Archive, Checkpoint
-from streamhmm.storage.database import DamagedStore
-from streamhmm.storage.journal import Commit, Receipts, Refit
+from streamhmm.storage.database import FORMAT, DamagedStore
+from streamhmm.storage.journal import Commit, Receipts, Refit, decode_commit
 from streamhmm.storage.store import Store
 from streamhmm.transport.protocol import Message
 
 
-class Memory(msgspec.Struct):
+class _Service(msgspec.Struct):
     """What a checkpoint holds beside the engine."""
 
     receipts: Receipts
@@ -36,120 +39,161 @@ class Memory(msgspec.Struct):
 
 
 class DurableEngine:
+    """Every change goes through `enter`, and a start repeats those since the last checkpoint."""
+
     def __init__(self, store: Store, output: OutputSettings) -> None:
-        """Recover: the last checkpoint, then the journal after it."""
-        self.store, self.outbox, self.deduplicator = store, Outbox(output), Deduplicator()
-        self.filters: list[str] = []
+        self.store = store
+        self.outbox = Outbox(output)
+        self.deduplicator = Deduplicator()
         self.alert_log = AlertLog()
+        self.filters: list[str] = []
         self.position = self.checkpointed = self.journal_bytes = 0
         # The journal first, since a running worker may trim it once a newer checkpoint lands.
         rows = store.journal.read()
         checkpoint = store.archive.load()
         if checkpoint is None and rows:
             raise DamagedStore(store.archive.path, "it has no checkpoint")
+        self.format = checkpoint.format if checkpoint else FORMAT
         self.engine = self._restore(checkpoint) if checkpoint else new_engine([])
         self.engine.history.archive = store.archive
-        records = list(store.journal.records(rows, self.position))
-        published = records[-1][1].published if records else 0
-        while self.outbox.owed and self.outbox.owed[0][0] <= published:
-            self.outbox.owed.popleft()
-        for self.position, record in records:
-            self.apply(record, publish=self.position > published)
+        self.faults = Faults(store, self.engine)
+        self.engine.on_fault = self.faults.note
+        self._replay(rows)
 
-    def enter(self, record: Commit, refit: Refit | None = None) -> Results | None:
-        """`commit` and `apply`, where there is nothing to acknowledge in between."""
-        self.commit(record, refit)
-        return self.apply(record)
-
-    def commit(self, record: Commit, refit: Refit | None = None) -> None:
-        """Put a record on disk; `apply` must follow. If this raises, nothing has changed."""
-        record.published = self.outbox.published(self.position)
-        # A feed's shared model is kept under its topic, which may also be a stream's name.
-        state = self.engine.state
-        owners = [
-            state.names[row]
-            for row in _expired(record)
-            if (feed := state.streams[row]["feed"]) == NONE or not state.feeds[feed].shared
-        ]
-        self.journal_bytes += self.store.journal.append(self.position + 1, record, refit, owners)
+    def enter(
+        self,
+        commit: Commit,
+        refit: Refit | None = None,
+        acknowledge: Callable[[], None] = lambda: None,
+    ) -> Results | None:
+        """If this raises `StoreError`, nothing has changed or been acknowledged: try again."""
+        # 1. Put it on disk, with how far the broker has confirmed our outputs.
+        commit.published = self.outbox.published(self.position)
+        forgotten = self.engine.version_keys(_expired(commit))
+        self.journal_bytes += self.store.journal.append(self.position + 1, commit, refit, forgotten)
         self.position += 1
+        # 2. Let the broker forget it. If we die first, its receipts give the redelivery away.
+        acknowledge()
+        # 3. Apply it, and publish. If we die first, the next start does.
+        return self.apply(commit)
 
-    def apply(self, record: Commit, publish: bool = True) -> Results | None:
-        """Fold a committed record into the state, and publish what comes of it."""
-        if record.receipts:
-            self.deduplicator.note(record.receipts)
-        if record.entry is None:
+    def apply(self, commit: Commit, publish: bool = True) -> Results | None:
+        """Fold a commit into the engine. One that raises would do so at every start."""
+        if commit.receipts:
+            self.deduplicator.note(commit.receipts)
+        if commit.entry is None:
             return None
-        state, imported = self.engine.state, getattr(record.entry, "quiet", False)
-        each = self.outbox.settings.results == "each" and not imported
-        gone = [state.names[row] for row in _expired(record)]
-        results = self.engine.apply(record.entry, record.now, report=publish and each)
-        if results.alerts:
-            self.alert_log.note(results.alerts)
-        for name in gone:
-            self.alert_log.forget(name)
-        if gone:
-            self.deduplicator.keep_topics_of(state.rows)
-        if publish:
-            messages = self.outbox.erasures(gone) if gone else []
-            if isinstance(record.entry, Observed):
-                rows = results.rows
-                shown = (
-                    results
-                    if each
-                    else self.engine.current(np.unique(rows["stream"][rows["status"] < TOO_LATE]))
-                )
-                messages = self.outbox.result_messages(shown)
-            self.outbox.deliver(
-                self.position, messages + self.outbox.alert_messages(results.alerts)
-            )
-        return results
+        self.faults.applying = self.position, commit
+        try:
+            return self._apply(commit.entry, commit.now, publish)
+        except MemoryError:
+            raise
+        except Exception as error:
+            self.faults.note(None, error)
+            self.engine.set_aside(commit.entry)
+            return None
+
+    def configure(self, feeds: list[Feed], keep: int) -> None:
+        """Between two checkpoints, so that the journal never spans an edit."""
+        self.checkpoint(keep)
+        changes = configure(self.engine, feeds, now())
+        self.alert_log.rename(changes.renamed)
+        self.alert_log.note(a for a in changes.alerts if a.stream not in self.engine.streams)
+        vacated = [name for name in changes.renamed if name not in self.engine.streams]
+        outputs = self.outbox.erasures(vacated) + self.outbox.alert_messages(changes.alerts)
+        self.outbox.deliver(self.position, outputs)
+        self.filters = sorted({*self.filters, *filters_of(feeds)})
+        self.checkpoint(keep)
+
+    def checkpoint(self, keep: int) -> None:
+        self.begin_checkpoint(keep)()
+        self.end_checkpoint()
 
     def begin_checkpoint(self, keep: int) -> Callable[[], int]:
-        """Copy the state, and return the slow part, which any thread may run.
+        """Copy what there is, and return the slow part, which any thread may run.
 
         Call `end_checkpoint` once that has succeeded. If it fails, the next one makes up for it.
         """
-        engine, state = self.engine, self.engine.state
-        self.outbox.published(self.position)
-        memory = Memory(
-            self.deduplicator.snapshot(), list(self.outbox.owed), self.filters, self.alert_log.all()
+        history, feeds, position = self.engine.history, self.engine.feeds, self.position
+        self.outbox.published(position)
+        receipts, owed = self.deduplicator.snapshot(), list(self.outbox.owed)
+        service = msgspec.msgpack.encode(
+            _Service(receipts, owed, self.filters, self.alert_log.all())
         )
-        checkpoint = Checkpoint(self.position, state.snapshot(), msgspec.msgpack.encode(memory))
-        logs, expired, feeds = list(engine.history.logs), list(engine.expired), state.feeds
-        if logs[-1].size or len(logs) == 1:
-            engine.history.logs.append(Log(state.width))
-        else:
-            logs.pop()
-        self._covered, self.journal_bytes = self.position, 0
-        catalogue, arrays = checkpoint.engine
-
-        def history() -> Iterator[tuple[str, tuple[str, ...], Observations]]:
-            feed_of = arrays["streams"]["feed"].tolist()
-            for log in logs:
-                for row, past in log.by_stream():
-                    yield catalogue.names[row], feeds[feed_of[row]].columns, past
+        finish_snapshot = snapshot(self.engine.tables)
+        expired = list(history.expired)
+        if history.logs[-1].size or len(history.logs) == 1:
+            history.logs.append(Log())
+        logs = history.logs[:-1]
+        self._covered = position
+        self.journal_bytes = 0
 
         def write() -> int:
+            durable, working = finish_snapshot()
+            feed_of = durable.columns["streams.feed"].tolist()
+            pasts = (
+                (durable.keys.get(row) or durable.names[row], feeds[feed_of[row]].columns, past)
+                for log in logs
+                for row, past in log.by_stream(lambda row: len(feeds[feed_of[row]].columns))
+            )
             with closing(Archive(self.store.archive.path)) as archive:
-                return archive.save(checkpoint, history(), expired, keep)
+                return archive.save(
+                    Checkpoint(position, durable, working, service), pasts, expired, keep
+                )
 
         return write
 
     def end_checkpoint(self) -> None:
         del self.engine.history.logs[:-1]
-        self.engine.expired.clear()
+        self.engine.history.expired.clear()
         self.checkpointed = self._covered
 
     def _restore(self, checkpoint: Checkpoint) -> Engine:
-        memory = msgspec.msgpack.decode(checkpoint.service, type=Memory)
-        self.deduplicator.note(memory.receipts)
-        self.outbox.owed.extend(memory.owed)
-        self.filters = memory.filters
-        self.alert_log.note(memory.alerts)
+        service = msgspec.msgpack.decode(checkpoint.service, type=_Service)
+        self.deduplicator.note(service.receipts)
+        self.outbox.owed.extend(service.owed)
+        self.filters = service.filters
+        self.alert_log.note(service.alerts)
         self.position = self.checkpointed = checkpoint.position
-        return Engine(State.restored(*checkpoint.engine))
+        return Engine(restore(checkpoint.durable, checkpoint.working))
+
+    def _replay(self, rows: list[tuple[int, bytes]]) -> None:
+        decode = decode_commit
+        if self.format == 1:
+            widths = [len(feed.columns) for feed in self.engine.feeds]
+            decode = partial(format_1.commit, width=max(widths, default=1))
+        commits = list(self.store.journal.commits(rows, self.position, decode))
+        published = commits[-1][1].published if commits else 0
+        while self.outbox.owed and self.outbox.owed[0][0] <= published:
+            self.outbox.owed.popleft()
+        for self.position, commit in commits:
+            self.apply(commit, publish=self.position > published)
+
+    def _apply(self, entry: Entry, moment: int, publish: bool) -> Results:
+        engine, outbox = self.engine, self.outbox
+        observed = entry if isinstance(entry, Observed) else None
+        each = outbox.settings.results == "each" and not (observed and observed.quiet)
+        gone = [engine.names[row] for row in entry.streams] if isinstance(entry, Expired) else []
+        for _, name, _ in observed.joined if observed else ():
+            if name not in engine.streams:
+                self.alert_log.forget(name)  # they were another quantity's
+        results = engine.apply(entry, moment, report=publish and each)
+        if results.alerts:
+            self.alert_log.note(results.alerts)
+        for name in gone:
+            self.alert_log.forget(name)
+        if gone:
+            self.deduplicator.keep_topics_of(engine.streams)
+        if publish:
+            messages = outbox.erasures(filter(None, gone)) if gone else []
+            if observed and each:
+                messages = outbox.result_messages(results)
+            elif observed:
+                newest = engine.latest(np.unique(results.rows["stream"][~results.rows["late"]]))
+                messages = outbox.result_messages(newest)
+            outbox.deliver(self.position, messages + outbox.alert_messages(results.alerts))
+        return results
 
 
-def _expired(record: Commit) -> list[int]:
-    return record.entry.streams if isinstance(record.entry, Expired) else []
+def _expired(commit: Commit) -> list[int]:
+    return commit.entry.streams if isinstance(commit.entry, Expired) else []

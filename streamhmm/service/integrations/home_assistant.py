@@ -5,8 +5,8 @@ Everything is retained, so Home Assistant finds it whenever it starts.
 
 from collections.abc import Iterable
 
+from streamhmm.engine.engine import Engine
 from streamhmm.engine.results import Results
-from streamhmm.engine.state.state import State
 from streamhmm.formats.records import encode
 from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.integrations.discovery import (
@@ -19,16 +19,16 @@ from streamhmm.transport.protocol import Message
 
 
 class HomeAssistant:
-    def __init__(self, output: OutputSettings, state: State, status_topic: str) -> None:
-        self._output, self._state, self._status_topic = output, state, status_topic
+    def __init__(self, output: OutputSettings, engine: Engine, status_topic: str) -> None:
+        self._output, self._engine, self._status_topic = output, engine, status_topic
         self.announced: dict[str, Shape] = {}  # on this connection
 
     def devices(self, results: Results) -> list[Message]:
         """For those of the results' streams that are new, or now forecast something else."""
         news: dict[str, Shape] = {}
         newest = {row[0]: row for row in results.rows[["stream", "feed", "model"]].tolist()}
-        for row, feed, place in newest.values():
-            model, stream = results.models.get(place), results.names[row]
+        for row, feed, number in newest.values():
+            model, stream = results.models.get(number), results.names[row]
             shape: Shape = tuple(results.feeds[feed].features) or (
                 "number" if model and not model.symbols else "text"
             )
@@ -46,10 +46,10 @@ class HomeAssistant:
 
     def problems(self, streams: Iterable[str]) -> list[Message]:
         """All of each stream's open alerts, since one resolving says nothing of the others."""
-        alerts: dict[str, dict[str, str]] = {s: {} for s in streams if s in self._state.rows}
-        for (stream, kind), alert in self._state.alerts.open.items() if alerts else ():
-            if stream in alerts:
-                alerts[stream][kind] = alert.message
+        alerts: dict[str, dict[str, str]] = {s: {} for s in streams if s in self._engine.streams}
+        for alert in self._engine.open_alerts if alerts else ():
+            if alert.stream in alerts:
+                alerts[alert.stream][alert.kind] = alert.message
         return [
             _retained(
                 problem_topic(self._output, stream), encode({"stream": stream, "alerts": own})

@@ -1,17 +1,13 @@
 """Prometheus gauges for each stream, worked out when scraped so that filtering pays nothing."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from streamhmm.engine.engine import Engine
-from streamhmm.engine.inspection import track_record
-from streamhmm.engine.state.tables import NONE
 from streamhmm.formats.records import Record, result_records
 
 GAUGES = {
@@ -38,18 +34,16 @@ class StreamMetrics(Collector):
         self._engine, self._cap, self._clock = engine, cap, clock
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        streams = self._engine.state.streams[: len(self._engine.state.names)]
-        rows = np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
+        rows = self._engine.heard_among()
         # The first rows, so that a scrape has the same streams as the one before it.
         shown = rows[: self._cap]
         gauges = {
             name: GaugeMetricFamily(f"streamhmm_stream_{name}", meaning)
             for name, meaning in GAUGES.items()
         }
-        alerts = Counter(stream for stream, _ in self._engine.state.alerts.open)
-        for result in result_records(self._engine.current(shown)):
+        for result in result_records(self._engine.latest(shown, look_ahead=False)):
             stream = result["stream"]
-            for name, labels, value in (*_of_result(result), *self._of_stream(stream, alerts)):
+            for name, labels, value in (*_of_result(result), *self._of_stream(stream)):
                 if value is not None and not math.isnan(value):
                     gauges[name].add_sample(gauges[name].name, {"stream": stream, **labels}, value)
         yield from gauges.values()
@@ -59,12 +53,11 @@ class StreamMetrics(Collector):
             len(rows) - len(shown),
         )
 
-    def _of_stream(self, stream: str, alerts: Counter[str]) -> Iterator[Sample]:
-        state = self._engine.state
-        row = state.rows[stream]
-        record = track_record(state, row)
-        yield "open_alerts", {}, alerts[stream]
-        yield "age_seconds", {}, max(self._clock() - int(state.streams["heard"][row]), 0) / 1e6
+    def _of_stream(self, name: str) -> Iterator[Sample]:
+        stream = self._engine.stream(name)
+        record = stream.track_record
+        yield "open_alerts", {}, len(stream.open_alerts)
+        yield "age_seconds", {}, max(self._clock() - stream.heard, 0) / 1e6
         yield "coverage_ratio", {}, record["coverage"]
         yield "skill", {}, record["skill"]
 

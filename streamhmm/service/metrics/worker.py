@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from streamhmm.engine.alerts.detector import KINDS
-from streamhmm.engine.state.state import State
+from streamhmm.engine.engine import Engine
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
 
@@ -36,6 +36,7 @@ class Metrics:
         self.alerts = counter("alerts", "Alerts opened.", "kind")
         self.refits = counter("refits", "Refits that ended.", "outcome")
         self.storage_errors = counter("storage_errors", "Writes to the store that failed.")
+        self.faults = counter("faults", "Entries set aside, and streams rebuilt, after an error.")
         self.streams = gauge("streams", "Streams held.")
         self.connected = gauge("connected", "1 while subscribed to the broker.")
         self.refit_running = gauge("refit_running", "1 while a refit is under way.")
@@ -55,14 +56,14 @@ class Metrics:
 class OpenAlerts(Collector):
     """Counted when scraped, so that it is right after a restart too."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        rules = [rule.name for feed in self._state.feeds for rule in feed.settings.alerts.rules]
+        rules = [rule.name for feed in self._engine.feeds for rule in feed.settings.alerts.rules]
         counts = dict.fromkeys([*KINDS, *rules], 0)
-        for _, kind in list(self._state.alerts.open):
-            counts[kind] = counts.get(kind, 0) + 1
+        for alert in list(self._engine.open_alerts):
+            counts[alert.kind] = counts.get(alert.kind, 0) + 1
         gauge = GaugeMetricFamily("streamhmm_open_alerts", "Alerts now firing.", labels=["kind"])
         for kind, count in counts.items():
             gauge.add_metric([kind], count)

@@ -6,8 +6,11 @@ import pickle
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -19,18 +22,20 @@ START_SECONDS = 300  # enough to compile its kernels
 
 
 class RefitProcess:
-    """The worker's end of it. Jobs and findings are pickled over its standard input and output."""
+    """The worker's end of it."""
 
     def __init__(self, timeout: float) -> None:
         self.turn = asyncio.Lock()  # hold it to prepare or run
         self._timeout = timeout
         self._process: asyncio.subprocess.Process | None = None
+        # Its own thread, since it waits for as long as a refit takes.
+        self._thread = ThreadPoolExecutor(1, "refits")
 
     async def prepare(self) -> None:
         """Start it ahead of need. If that fails, the first job tries again."""
         try:
-            await self._started()
-        except OSError:
+            await self._start()
+        except (OSError, EOFError):
             await self.stop()
         except asyncio.CancelledError:
             await self.stop()
@@ -39,12 +44,9 @@ class RefitProcess:
     async def run(self, job: Job, archive: Path) -> Finding:
         """A crash or a hang fails this job, and the next one gets a new process."""
         try:
-            process = await self._started()
-            assert process.stdin and process.stdout
+            await self._start()
             async with asyncio.timeout(self._timeout):
-                process.stdin.write(pickle.dumps((job, archive)))
-                size = int.from_bytes(await process.stdout.readexactly(8))
-                finding: Finding = pickle.loads(await process.stdout.readexactly(size))
+                finding: Finding = await self._ask((job, archive))
                 return finding
         except asyncio.CancelledError:
             await self.stop()  # or the next job would get this one's answer
@@ -61,20 +63,30 @@ class RefitProcess:
         if process:
             with suppress(ProcessLookupError):
                 process.kill()
-            await process.communicate()
+            await process.wait()
 
-    async def _started(self) -> asyncio.subprocess.Process:
-        if self._process is None or self._process.returncode is not None:
+    async def _start(self) -> None:
+        if self._process and self._process.returncode is None:
+            return
+        self._pipe, theirs = Pipe()
+        with theirs:
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__, str(os.getpid())),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
+                *(sys.executable, "-P", "-m", __name__, str(os.getpid()), str(theirs.fileno())),
+                pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the worker, which then stops this
             )
-            assert self._process.stdout
-            async with asyncio.timeout(max(self._timeout, START_SECONDS)):
-                await self._process.stdout.readline()  # its kernels are loaded
-        return self._process
+        async with asyncio.timeout(max(self._timeout, START_SECONDS)):
+            await self._ask(None)  # it answers once its kernels are loaded
+
+    async def _ask(self, question: object) -> Any:
+        """Killing the process ends the wait."""
+        pipe, pickled = self._pipe, pickle.dumps(question)  # now, before the engine changes
+
+        def exchange() -> Any:
+            pipe.send_bytes(pickled)
+            return pipe.recv()
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, exchange)
 
 
 def _end_with(worker: int) -> None:
@@ -84,28 +96,25 @@ def _end_with(worker: int) -> None:
     os._exit(0)
 
 
-def serve() -> None:
+def serve(pipe: Connection) -> None:
     """Until the worker closes the pipe."""
-    if hasattr(os, "nice"):
-        os.nice(10)  # at 19, a busy machine leaves it too little to finish in time
+    os.nice(10)  # at 19, a busy machine leaves it too little to finish in time
     threadpool_limits(1)
-    out = sys.stdout.buffer
     warm_up_learning()
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        out.write(b"\n")
+    with suppress(EOFError, ConnectionError):
         while True:
-            out.flush()
-            job, path = pickle.load(sys.stdin.buffer)
-            try:
-                with closing(Archive(path)) as archive:
-                    finding = work(job, archive)
-            except Exception as error:
-                finding = Finding("failed", f"{type(error).__name__}: {error}")
-            answer = pickle.dumps(finding)
-            out.write(len(answer).to_bytes(8) + answer)
-    os._exit(0)  # without flushing to a pipe that may be gone
+            question = pipe.recv()
+            pipe.send(question and _finding(*question))
+
+
+def _finding(job: Job, path: Path) -> Finding:
+    try:
+        with closing(Archive(path)) as archive:
+            return work(job, archive)
+    except Exception as error:
+        return Finding("failed", f"{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
-    serve()
+    serve(Connection(int(sys.argv[2])))

@@ -6,8 +6,8 @@ import time
 
 from streamhmm.base.times import now
 from streamhmm.engine.entries import Refitted
-from streamhmm.engine.learning.jobs import Finding, Job, Task, conclude, cut, due_tasks
-from streamhmm.engine.state.state import State
+from streamhmm.engine.learning.jobs import Finding, Job, Task, conclude, due_tasks, make_job
+from streamhmm.engine.learning.owners import owner_of
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.metrics.worker import Metrics
@@ -19,23 +19,16 @@ IDLE_SECONDS = 0.2
 ROUND_SECONDS = 5  # before looking again at what is due, so that new streams need not queue long
 
 
-def owner_name(state: State, feed: int, stream: int | None) -> str:
-    """What a model's versions are kept under: its stream, or the feed that shares it."""
-    if stream is not None:
-        return state.names[stream]
-    own = state.feeds[feed]
-    rank = [f is own for f in state.feeds if f.settings.topic == own.settings.topic].index(True)
-    return own.settings.topic + own.suffix(rank)
-
-
 class Refits:
+    """It holds the process's turn from making a job until its entry is journalled."""
+
     def __init__(self, durable: DurableEngine, metrics: Metrics, process: RefitProcess) -> None:
         self._durable, self._metrics, self._process = durable, metrics, process
         self._log, self._turn = Throttle(50, 1), process.turn
 
     async def run(self) -> None:
         engine = self._durable.engine
-        if any(feed.settings.refit or not feed.model for feed in engine.state.feeds):
+        if any(feed.settings.refit or not feed.model for feed in engine.feeds):
             async with self._turn:
                 await self._process.prepare()
         while True:
@@ -55,15 +48,14 @@ class Refits:
         """With a `replacement`, run that predictor's document instead of fitting one."""
         async with self._turn:
             engine, started = self._durable.engine, time.perf_counter()
-            owner = task.owner(engine.state)
-            if not (replacement or task.rehearse) and owner["count"] < owner["due"]:
-                return None  # it was done while it queued, or expired and its row is another's
-            if (job := cut(engine, task)) is None:
+            if not (replacement or task.is_due(engine)):
+                return None
+            if (job := make_job(engine, task)) is None:
                 return None
             job.replacement = replacement
             with self._metrics.refit_running.track_inprogress():
                 finding = await self._process.run(job, self._durable.store.archive.path)
-            if not task.rehearse:
+            if not task.replay:
                 self._metrics.refit_time.observe(time.perf_counter() - started)
             self.put_live(entry := self._conclude(job, finding))
             return entry
@@ -79,16 +71,15 @@ class Refits:
     def put_live(self, entry: Refitted | None) -> None:
         if entry is None:
             return
-        durable, record, model = self._durable, Commit(entry.at, entry), entry.model
-        owner = owner_name(durable.engine.state, entry.feed, entry.stream)
+        model = entry.model
+        owner = owner_of(self._durable.engine, Task(entry.feed, entry.stream))
         kept = (model.version, model.document) if model else (None, None)
-        noted = entry.outcome != "rehearsed"
-        durable.enter(
-            record, Refit(owner, entry.at, entry.outcome, entry.note, *kept) if noted else None
-        )
+        noted = entry.outcome != "replayed"
+        refit = Refit(owner.key, entry.at, entry.outcome, entry.note, *kept) if noted else None
+        self._durable.enter(Commit(entry.at, entry), refit)
         if noted:
             self._metrics.refits.labels(entry.outcome).inc()
         if noted and self._log.allows():
             level = logging.WARNING if entry.outcome == "failed" else logging.INFO
             version = f", now model {model.version}" if model else ""
-            log.log(level, "Refit of %s %s%s (%s)", owner, entry.outcome, version, entry.note)
+            log.log(level, "Refit of %s %s%s (%s)", owner.name, entry.outcome, version, entry.note)

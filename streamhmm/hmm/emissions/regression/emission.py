@@ -22,17 +22,17 @@ from streamhmm.hmm.emissions.distributions import (
 )
 from streamhmm.hmm.emissions.regression import regressors, seasons
 from streamhmm.hmm.emissions.regression.regressors import (
-    BASE,
-    POOLED,
-    REGRESSORS,
-    SCALE,
+    BASELINE,
+    BASELINE_SIZE,
+    POOLED_FIT,
+    SETTINGS,
+    Feature,
     expected,
-    feature_parts,
+    feature_of,
 )
-from streamhmm.hmm.kernels import layout as packed
-from streamhmm.hmm.kernels.compiling import Floats, inner
-from streamhmm.hmm.kernels.layout import DEGREES, DISTRIBUTION, FEATURES, STATES
-from streamhmm.hmm.kernels.unrolling import scratch
+from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
+from streamhmm.hmm.kernels.layout import Packed, as_floats, header_of
+from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.series import Series
 
@@ -41,6 +41,7 @@ CODE = 6
 # ones, and of each state's variance to the pooled one.
 POOLED_RIDGE, STATE_RIDGE, VARIANCE_PRIOR = 5.0, 30.0, 2.0
 HALF_LIFE = 50  # of a row's weight, in longest periods
+_MOVEMENTS = {1: ("steady",), 2: ("calm", "volatile"), 3: ("calm", "steady", "volatile")}
 Periods = Annotated[
     tuple[Annotated[float, Field(ge=2, le=1e9)], ...], Field(max_length=4), PlainSerializer(list)
 ]
@@ -49,6 +50,7 @@ Periods = Annotated[
 class Regression(Emission):
     code: ClassVar = CODE
     per_state: ClassVar = ("scales", "coefficients")
+    autoregressive: ClassVar = True
 
     family: Literal["regression"] = "regression"
     features: Annotated[Names, Field(max_length=MAX_FEATURES)] | None = None
@@ -150,46 +152,62 @@ class Regression(Emission):
     ) -> tuple[Floats, Floats, Floats]:
         """Regressors and changes in units of the scale, and each row's weight."""
         columns = training.series.values.shape[1]
-        past = np.hsplit(rows[:, columns:], len(self.pooled))[feature]
+        part = np.hsplit(rows[:, columns:], len(self.pooled))[feature]
+        baseline = part[:, :BASELINE_SIZE].view(BASELINE)[:, 0]
         z = np.sqrt(np.abs(rows[:, feature] + ANSCOMBE)) if self.counts else rows[:, feature]
-        y = (z - past[:, BASE]) / past[:, SCALE]
+        y = (z - baseline["last"]) / baseline["scale"]
         weights = np.isfinite(y).astype(np.float64)
         if self.periods:
             weights *= 0.5 ** (training.ages / (HALF_LIFE * max(self.periods)))
-        x = past[:, REGRESSORS:] / past[:, SCALE, None]
+        x = part[:, BASELINE_SIZE:] / baseline["scale"][:, None]
         return x, np.clip(np.nan_to_num(y), -1e50, 1e50), weights
 
     def _trust(self, errors: Floats, scale: float) -> Floats:
         return (self.df + 1) / (self.df + (errors / scale) ** 2)
 
     def prepare(self, series: Series) -> Floats:
-        return self._with_memory(series)[0]
+        return self._rows_and_past(series)[0]
 
-    def starting_memory(self) -> Floats:
-        """The memory after seeing `start` once."""
-        return self._with_memory(Series.of(np.r_[self.start, np.zeros(len(self.inputs))][None]))[1]
+    def first_past(self) -> Floats:
+        """That after seeing `start` once."""
+        return self._rows_and_past(Series.of(np.r_[self.start, np.zeros(len(self.inputs))][None]))[
+            1
+        ]
 
-    def _with_memory(self, series: Series) -> tuple[Floats, Floats]:
+    def _rows_and_past(self, series: Series) -> tuple[Floats, Floats]:
         model = self.pack(np.ones(len(self.scales)), np.eye(len(self.scales)))
-        rows = np.empty((len(series), int(model[packed.ROW_SIZE])))
-        memory = np.empty(int(model[packed.MEMORY_SIZE]))
-        regressors.describe_all(model, series.values, series.starts, series.seconds, memory, rows)
-        return rows, memory
+        header = header_of(model)
+        rows = np.empty((len(series), header.row_size))
+        past = np.empty(header.past_size)
+        regressors.describe_all(model, series.values, series.starts, series.seconds, past, rows)
+        return rows, past
 
     def parameters(self) -> list[Any]:
-        states = np.dstack([self.scales, self.coefficients]).swapaxes(0, 1)
-        own = [self.noise, self.floor, self.spread, self.pooled]
-        blocks = np.column_stack([*own, states.reshape(len(self.pooled), -1)])
-        return [self.interval, self.phase, len(self.periods), self.periods, blocks]
+        blocks = [as_floats(SETTINGS, phase=self.phase, periods=len(self.periods)), self.periods]
+        for d, pooled in enumerate(self.pooled):
+            fit = as_floats(
+                POOLED_FIT, noise=self.noise[d], floor=self.floor[d], spread=self.spread[d]
+            )
+            blocks += [fit, pooled, np.column_stack([self.scales[:, d], self.coefficients[:, d]])]
+        return blocks
 
-    def header(self) -> dict[int, float]:
-        (features, count), inputs = self.pooled.shape, len(self.inputs)
+    def header(self) -> dict[str, float]:
+        features, count = self.pooled.shape
+        inputs = len(self.inputs)
         return {
-            DISTRIBUTION: ROOT_STUDENT if self.counts else STUDENT,
-            DEGREES: self.df,
-            packed.ROW_SIZE: features + inputs + features * (REGRESSORS + count),
-            packed.MEMORY_SIZE: regressors.memory_size(self.periods, features, inputs),
+            "distribution": ROOT_STUDENT if self.counts else STUDENT,
+            "df": self.df,
+            "row_size": features + inputs + features * (BASELINE_SIZE + count),
+            "past_size": regressors.past_size(self.periods, features, inputs),
+            "step_seconds": self.interval,
         }
+
+    @property
+    def season_lengths(self) -> tuple[float, ...]:
+        return self.periods
+
+    def state_names(self) -> tuple[str, ...] | None:
+        return _MOVEMENTS.get(len(self.scales))
 
     def describe(self, state: int) -> dict[str, Any]:
         """It has no level, and its spread is relative to the usual one."""
@@ -210,43 +228,44 @@ def _ridge(x: Floats, y: Floats, weights: Floats, centre: Floats, pull: float) -
     return solution
 
 
-@inner
-def _in_state(own: Floats, past: Floats, state: int) -> tuple[float, float]:
+@inlined
+def _in_state(feature: Feature, state: int) -> tuple[float, float]:
     """A feature's location and scale."""
-    count = len(past) - REGRESSORS
-    fitted = own[POOLED + count + state * (count + 1) :]
-    return expected(fitted[1:], past), fitted[0] * past[SCALE]
+    fitted = feature.by_state[state * (1 + len(feature.pooled)) :]
+    return expected(fitted[1:], feature), fitted[0] * feature.baseline.scale
 
 
 @inner
-def log_likelihoods(model: Floats, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, df, steps = int(model[STATES]), model[DEGREES], columns.shape[1]
-    constant, row = student_log_constant(df), scratch(int(model[packed.ROW_SIZE]))
+def log_likelihoods(model: Packed, columns: Floats, out: Floats) -> None:
+    header = header_of(model)
+    steps = columns.shape[1]
+    constant = student_log_constant(header.df)
+    row = scratch(header.row_size)
     for t in range(steps):
         for c in range(len(row)):
             row[c] = columns[c, t]
-        for k in range(states):
+        for k in range(header.states):
             out[k * steps + t] = 0.0
-        for d in range(int(model[FEATURES])):
-            own, past = feature_parts(model, parameters, row, d)
-            z, stretch = row[d], 1.0
-            if math.isnan(z) or math.isnan(past[BASE]):  # a first reading only sets the level
-                continue
-            if model[DISTRIBUTION] == ROOT_STUDENT:
+        for d in range(header.features):
+            feature = feature_of(model, row, d)
+            z = row[d]
+            stretch = 1.0
+            if math.isnan(z) or math.isnan(feature.baseline.last):
+                continue  # a first reading only sets the level
+            if header.distribution == ROOT_STUDENT:
                 z = root(z)
                 stretch = 2 * z if row[d] >= 0 else math.inf
-            for k in range(states):
-                location, scale = _in_state(own, past, k)
-                shape = student_log_shape(df, (z - location) / scale)
+            for k in range(header.states):
+                location, scale = _in_state(feature, k)
+                shape = student_log_shape(header.df, (z - location) / scale)
                 out[k * steps + t] += constant + shape - math.log(scale * stretch)
 
 
 @inner
-def locate(
-    model: Floats, parameters: Floats, row: Floats, locations: Floats, scales: Floats
-) -> None:
-    states = int(model[STATES])
-    for d in range(int(model[FEATURES])):
-        own, past = feature_parts(model, parameters, row, d)
-        for k in range(states):
-            locations[d * states + k], scales[d * states + k] = _in_state(own, past, k)
+def locate(model: Packed, row: Floats, locations: Floats, scales: Floats) -> None:
+    header = header_of(model)
+    for d in range(header.features):
+        feature = feature_of(model, row, d)
+        for k in range(header.states):
+            i = d * header.states + k
+            locations[i], scales[i] = _in_state(feature, k)

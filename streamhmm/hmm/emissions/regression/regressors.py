@@ -1,216 +1,268 @@
 """What the regression emission knows of the past: recent levels, seasons and the current noise.
 
-Everything here is causal. `describe` reads a stream's memory into the row for an observation,
-and `absorb` then adds that observation to the memory. Each feature has its own regressors.
+Everything here is causal. `describe` reads a stream's past into the row for an observation, and
+`absorb` then adds that observation to the past. Each feature has its own regressors.
 
-    row:     features | inputs | for each feature: last value, scale, regressors
-    memory:  position | for each input: last, mean | for each feature: recent past, seasons
+    parameters:  SETTINGS | periods | for each feature: POOLED_FIT, its coefficients, and then
+                 each state's scale and coefficients
+    row:         features | inputs | for each feature: BASELINE, regressors
+    past:        position | an INPUT each | for each feature: RECENT, and for each period a SEASON
+                 and its SLOTs
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT, root
-from streamhmm.hmm.kernels.compiling import Flags, Floats, copy, inner, kernel
-from streamhmm.hmm.kernels.layout import (
-    COLUMNS,
-    DISTRIBUTION,
-    FEATURES,
-    HEADER,
-    MEMORY_SIZE,
-    ROW_SIZE,
-    STATES,
-    model_parts,
-)
+from streamhmm.hmm.kernels.compiling import Flags, Floats, copy, inlined, inner, kernel, shared
+from streamhmm.hmm.kernels.layout import Packed, View, header_of, parameters_of, record
+from streamhmm.hmm.kernels.views import records
 
+# Of exponentially weighted means: about the last 3, 10 and 50 steps, and 10 and 50 seasons.
 LEVEL_GAINS = np.array([0.3, 0.1, 0.02])
 SEASON_GAINS = np.array([0.1, 0.02])
-MAX_SLOTS = 168  # finer data share slots
+FAST_GAIN, SLOW_GAIN = 0.1, 0.01  # of the size of errors, whose two means are averaged
+MAX_SLOTS = 168  # the hours of a week; finer data share slots
 GLITCH = 8.0  # scales; about four half-widths of a 90% interval
 
-# The emission's parameters begin with these, then the periods, then a block for each feature.
-INTERVAL, PHASE, PERIODS, SETTINGS = range(4)
-# A feature's block: these, its pooled coefficients, then each state's scale and coefficients.
-NOISE, FLOOR, SPREAD, POOLED = range(4)
-# A feature's part of a row.
-BASE, SCALE, REGRESSORS = range(3)
-# A feature's memory: these, then for each period its mean, last offsets and tables.
-COUNT, LAST, SKIPPED, CLIPPED, FAST_ERROR, SLOW_ERROR, LEVELS = range(7)
-SEASONS = LEVELS + len(LEVEL_GAINS)
-TABLES = 1 + len(SEASON_GAINS)
+SETTINGS, SETTINGS_SIZE = record(("phase", "f8"), ("periods", "i8"))
+POOLED_FIT, POOLED_FIT_SIZE = record(("noise", "f8"), ("floor", "f8"), ("spread", "f8"))
+BASELINE, BASELINE_SIZE = record(("last", "f8"), ("scale", "f8"))
+INPUT, INPUT_SIZE = record(("last", "f8"), ("mean", "f8"))
+RECENT, RECENT_SIZE = record(
+    ("count", "f8"),
+    ("last", "f8"),
+    ("skipped", "f8"),  # steps since then
+    ("clipped", "f8"),  # whether it was wild
+    ("fast_error", "f8"),
+    ("slow_error", "f8"),
+    ("levels", "f8", len(LEVEL_GAINS)),
+)
+SEASON, SEASON_SIZE = record(("mean", "f8"), ("last_offsets", "f8", len(SEASON_GAINS)))
+# What is usual at one time in a season: the change from the step before, and from the mean.
+SLOT, SLOT_SIZE = record(("change", "f8"), ("offset", "f8"))
+
+
+class Feature(NamedTuple):
+    """One feature's parameters, and its part of the row."""
+
+    fit: View
+    pooled: Floats  # coefficients
+    by_state: Floats
+    baseline: View
+    regressors: Floats
 
 
 def regressor_count(periods: int, inputs: int) -> int:
     return 1 + len(LEVEL_GAINS) + 3 * len(SEASON_GAINS) * periods + 2 * inputs
 
 
-def memory_size(periods: tuple[float, ...], features: int, inputs: int) -> int:
-    seasons = sum(
-        TABLES + 2 * len(SEASON_GAINS) * int(p / math.ceil(p / MAX_SLOTS)) for p in periods
+def past_size(periods: tuple[float, ...], features: int, inputs: int) -> int:
+    seasons = sum(map(_season_size, periods))
+    return 1 + INPUT_SIZE * inputs + features * (RECENT_SIZE + seasons)
+
+
+@shared
+def _slot_count(period: float) -> int:
+    return int(period / math.ceil(period / MAX_SLOTS))  # so that each has as many steps
+
+
+@shared
+def _season_size(period: float) -> int:
+    return SEASON_SIZE + SLOT_SIZE * len(SEASON_GAINS) * _slot_count(period)
+
+
+@inner
+def _settings(model: Packed) -> View:
+    return records(parameters_of(model).emission, SETTINGS)[0]
+
+
+@inlined
+def _periods(model: Packed) -> Floats:
+    return parameters_of(model).emission[SETTINGS_SIZE:][: _settings(model).periods]
+
+
+@inlined
+def feature_of(model: Packed, row: Floats, d: int) -> Feature:
+    header = header_of(model)
+    width = (header.row_size - header.columns) // header.features
+    count = width - BASELINE_SIZE
+    size = POOLED_FIT_SIZE + count + header.states * (1 + count)
+    block = parameters_of(model).emission[SETTINGS_SIZE + _settings(model).periods + d * size :]
+    part = row[header.columns + d * width :]
+    return Feature(
+        records(block, POOLED_FIT)[0],
+        block[POOLED_FIT_SIZE : POOLED_FIT_SIZE + count],
+        block[POOLED_FIT_SIZE + count : size],
+        records(part, BASELINE)[0],
+        part[BASELINE_SIZE:width],
     )
-    return 1 + 2 * inputs + features * (SEASONS + seasons)
 
 
-def step_seconds(model: Floats) -> float:
-    """The sampling interval that a packed model has learned; 0 if it has none."""
-    states = int(model[STATES])
-    return float(model[HEADER + states + states**2 + INTERVAL]) if model[MEMORY_SIZE] else 0.0
-
-
-@inner
-def feature_parts(
-    model: Floats, parameters: Floats, row: Floats, feature: int
-) -> tuple[Floats, Floats]:
-    """A feature's block of the parameters, and its part of the row."""
-    width = int((model[ROW_SIZE] - model[COLUMNS]) / model[FEATURES])
-    block = POOLED + (width - REGRESSORS) + int(model[STATES]) * (width - REGRESSORS + 1)
-    start = int(model[COLUMNS]) + feature * width
-    own = SETTINGS + int(parameters[PERIODS]) + feature * block
-    return parameters[own : own + block], row[start : start + width]
-
-
-@inner
-def expected(coefficients: Floats, past: Floats) -> float:
-    """The value that some coefficients predict from a feature's part of a row."""
+@inlined
+def expected(coefficients: Floats, feature: Feature) -> float:
+    """The value that some coefficients predict."""
     change = 0.0
-    for i in range(len(past) - REGRESSORS):
-        change += coefficients[i] * past[REGRESSORS + i]
-    return float(past[BASE] + change)
+    for i in range(len(feature.regressors)):
+        change += coefficients[i] * feature.regressors[i]
+    return float(feature.baseline.last + change)
+
+
+@inlined
+def _inputs(model: Packed, past: Floats) -> View:
+    header = header_of(model)
+    return records(past[1 : 1 + INPUT_SIZE * (header.columns - header.features)], INPUT)
+
+
+@inlined
+def _feature_past(model: Packed, past: Floats, d: int) -> tuple[View, Floats]:
+    """Its recent past, and its seasons."""
+    header = header_of(model)
+    first = 1 + INPUT_SIZE * (header.columns - header.features)
+    size = (header.past_size - first) // header.features
+    block = past[first + d * size :]
+    return records(block, RECENT)[0], block[RECENT_SIZE:size]
 
 
 @inner
-def _feature_memory(model: Floats, memory: Floats, feature: int) -> tuple[Floats, int]:
-    """The memory from a feature's part onwards, and the number of inputs."""
-    inputs = int(model[COLUMNS] - model[FEATURES])
-    size = int((model[MEMORY_SIZE] - 1 - 2 * inputs) / model[FEATURES])
-    return memory[1 + 2 * inputs + feature * size :], inputs
-
-
-@inner
-def _position(parameters: Floats, memory: Floats, clock: float) -> float:
+def _position(model: Packed, past: Floats, clock: float) -> float:
     """Where in the seasons an observation falls, in steps: by its time, or else the next step."""
-    if math.isnan(clock) or parameters[INTERVAL] == 0:
-        return float(memory[0] + 1)
-    return float(clock / parameters[INTERVAL] - parameters[PHASE])
+    interval = header_of(model).step_seconds
+    if math.isnan(clock) or interval == 0:
+        return float(past[0] + 1)
+    return float(clock / interval - _settings(model).phase)
 
 
-@inner
-def _slot(position: float, period: float) -> tuple[int, int]:
-    slots = int(period / math.ceil(period / MAX_SLOTS))  # so that each has as many steps
+@inlined
+def _season_at(seasons: Floats, position: float, period: float) -> tuple[View, View]:
+    """The first of some seasons, and its slots at a position: one for each gain."""
+    count = _slot_count(period)
     turns = (position + 0.5) / period
-    return min(int((turns - np.floor(turns)) * slots), slots - 1), slots
+    slot = min(int((turns - np.floor(turns)) * count), count - 1)
+    size = SLOT_SIZE * len(SEASON_GAINS)
+    start = SEASON_SIZE + slot * size
+    return records(seasons, SEASON)[0], records(seasons[start : start + size], SLOT)
 
 
 @inner
-def describe(model: Floats, parameters: Floats, memory: Floats, clock: float, row: Floats) -> None:
+def describe(model: Packed, past: Floats, clock: float, row: Floats) -> None:
     """Fill in the rest of a row whose features and inputs are set."""
-    features, position = int(model[FEATURES]), _position(parameters, memory, clock)
-    for d in range(features):
-        own, past = feature_parts(model, parameters, row, d)
-        held, inputs = _feature_memory(model, memory, d)
-        last = held[LAST]
-        floor = own[FLOOR]
-        if model[DISTRIBUTION] == ROOT_STUDENT:
+    header = header_of(model)
+    position = _position(model, past, clock)
+    inputs = _inputs(model, past)
+    for d in range(header.features):
+        fit, _, _, baseline, regressors = feature_of(model, row, d)
+        recent, seasons = _feature_past(model, past, d)
+        last = recent.last
+        floor = fit.floor
+        if header.distribution == ROOT_STUDENT:
             floor = 0.3 / (math.sqrt(last * last + 1) + last)  # a third of one count
-        error = (held[FAST_ERROR] + held[SLOW_ERROR]) / 2
-        past[BASE] = last if held[COUNT] else math.nan
-        past[SCALE] = math.sqrt((error * error + floor * floor) * (1 + held[SKIPPED]))
-        past[REGRESSORS] = 1.0
-        n = REGRESSORS + 1
+        error = (recent.fast_error + recent.slow_error) / 2
+        baseline.last = last if recent.count else math.nan
+        baseline.scale = math.sqrt((error * error + floor * floor) * (1 + recent.skipped))
+        regressors[0] = 1.0
+        n = 1
         for i in range(len(LEVEL_GAINS)):
-            past[n] = held[LEVELS + i] - last
+            regressors[n] = recent.levels[i] - last
             n += 1
-        season = held[SEASONS:]
-        for p in range(int(parameters[PERIODS])):
-            slot, slots = _slot(position, parameters[SETTINGS + p])
+        for period in _periods(model):
+            season, slots = _season_at(seasons, position, period)
             for g in range(len(SEASON_GAINS)):
-                cell = TABLES + 2 * (g * slots + slot)
-                past[n], past[n + 1], past[n + 2] = season[cell], season[cell + 1], season[1 + g]
+                regressors[n] = slots[g].change
+                regressors[n + 1] = slots[g].offset
+                regressors[n + 2] = season.last_offsets[g]
                 n += 3
-            season = season[TABLES + 2 * len(SEASON_GAINS) * slots :]
-        for i in range(inputs):
-            given = row[features + i]
-            past[n] = memory[2 + 2 * i] if math.isnan(given) else given
-            past[n + 1] = memory[1 + 2 * i]
+            seasons = seasons[_season_size(period) :]
+        for i in range(len(inputs)):
+            given = row[header.features + i]
+            regressors[n] = inputs[i].mean if math.isnan(given) else given
+            regressors[n + 1] = inputs[i].last
             n += 2
 
 
 @inner
-def absorb(model: Floats, parameters: Floats, memory: Floats, clock: float, row: Floats) -> None:
-    """Add a described row to the memory."""
-    features = int(model[FEATURES])
-    position = memory[0] = _position(parameters, memory, clock)
-    for d in range(features):
-        own, past = feature_parts(model, parameters, row, d)
-        held, inputs = _feature_memory(model, memory, d)
-        counts = model[DISTRIBUTION] == ROOT_STUDENT
+def absorb(model: Packed, past: Floats, clock: float, row: Floats) -> None:
+    """Add a described row to the past."""
+    header = header_of(model)
+    counts = header.distribution == ROOT_STUDENT
+    position = past[0] = _position(model, past, clock)
+    for d in range(header.features):
+        recent, seasons = _feature_past(model, past, d)
         if math.isnan(row[d]) or (counts and row[d] < 0):
-            held[SKIPPED] += held[COUNT] > 0
-        else:
-            _remember(parameters, own, past, held, position, root(row[d]) if counts else row[d])
-    for i in range(inputs):
-        if not math.isnan(row[features + i]):
-            gain = max(0.01, 1 / max(held[COUNT], 1.0))
-            memory[2 + 2 * i] += gain * (row[features + i] - memory[2 + 2 * i])
-        memory[1 + 2 * i] = past[len(past) - 2 * (inputs - i)]
+            recent.skipped += recent.count > 0
+            continue
+        z = _note_error(feature_of(model, row, d), recent, root(row[d]) if counts else row[d])
+        for period in _periods(model):
+            _note_season(seasons, position, period, recent, z)
+            seasons = seasons[_season_size(period) :]
+        recent.count += 1
+        for i in range(len(LEVEL_GAINS)):
+            recent.levels[i] += max(LEVEL_GAINS[i], 1 / recent.count) * (z - recent.levels[i])
+        recent.last = z
+        recent.skipped = 0.0
+    inputs = _inputs(model, past)
+    for i in range(len(inputs)):
+        given = row[header.features + i]
+        inputs[i].last = inputs[i].mean if math.isnan(given) else given
+        if not math.isnan(given):
+            inputs[i].mean += max(SLOW_GAIN, 1 / max(recent.count, 1.0)) * (given - inputs[i].mean)
+
+
+@inlined
+def _note_error(feature: Feature, recent: View, z: float) -> float:
+    """Returns the reading as it is to be remembered."""
+    if not recent.count:
+        recent.fast_error = recent.slow_error = feature.fit.noise
+        recent.last = z
+        return z
+    centre = expected(feature.pooled, feature)
+    reach = GLITCH * feature.fit.spread * feature.baseline.scale
+    # One wild reading is remembered as a milder one; a second in a row is believed.
+    wild = abs(z - centre) > reach
+    if wild and not recent.clipped:
+        z = min(max(z, centre - reach), centre + reach)
+    recent.clipped = wild
+    error = abs(z - centre) / math.sqrt(1 + recent.skipped)
+    even = 1 / (recent.count + 1)
+    recent.fast_error += max(FAST_GAIN, even) * (error - recent.fast_error)
+    recent.slow_error += max(SLOW_GAIN, even) * (error - recent.slow_error)
+    return z
 
 
 @inner
-def _remember(
-    parameters: Floats, own: Floats, past: Floats, held: Floats, position: float, z: float
-) -> None:
-    count = held[COUNT] + 1
-    if count == 1:
-        held[FAST_ERROR] = held[SLOW_ERROR] = own[NOISE]
-        held[LAST] = z
-    else:
-        # One wild reading is remembered as a milder one; a second in a row is believed.
-        centre, reach = expected(own[POOLED:], past), GLITCH * own[SPREAD] * past[SCALE]
-        wild = abs(z - centre) > reach
-        if wild and not held[CLIPPED]:
-            z = min(max(z, centre - reach), centre + reach)
-        held[CLIPPED] = wild
-        error = abs(z - centre) / math.sqrt(1 + held[SKIPPED])
-        held[FAST_ERROR] += max(0.1, 1 / count) * (error - held[FAST_ERROR])
-        held[SLOW_ERROR] += max(0.01, 1 / count) * (error - held[SLOW_ERROR])
-    for i in range(len(LEVEL_GAINS)):
-        held[LEVELS + i] += max(LEVEL_GAINS[i], 1 / count) * (z - held[LEVELS + i])
-    season = held[SEASONS:]
-    for p in range(int(parameters[PERIODS])):
-        period = parameters[SETTINGS + p]
-        slot, slots = _slot(position, period)
-        season[0] += max(1 / period, 1 / count) * (z - season[0])
-        for g in range(len(SEASON_GAINS)):
-            gain = max(SEASON_GAINS[g], 1 / (np.floor(held[COUNT] / period) + 2)) * slots / period
-            cell = TABLES + 2 * (g * slots + slot)
-            season[1 + g] = season[cell + 1]
-            if not held[SKIPPED]:
-                season[cell] += gain * (z - held[LAST] - season[cell])
-            season[cell + 1] += gain * (z - season[0] - season[cell + 1])
-        season = season[TABLES + 2 * len(SEASON_GAINS) * slots :]
-    held[COUNT], held[LAST], held[SKIPPED] = count, z, 0.0
+def _note_season(seasons: Floats, position: float, period: float, recent: View, z: float) -> None:
+    season, slots = _season_at(seasons, position, period)
+    season.mean += max(1 / period, 1 / (recent.count + 1)) * (z - season.mean)
+    even = 1 / (np.floor(recent.count / period) + 2)
+    for g in range(len(SEASON_GAINS)):
+        slot = slots[g]
+        gain = max(SEASON_GAINS[g], even) * _slot_count(period) / period
+        season.last_offsets[g] = slot.offset
+        if not recent.skipped:
+            slot.change += gain * (z - recent.last - slot.change)
+        slot.offset += gain * (z - season.mean - slot.offset)
 
 
 @inner
-def skip(model: Floats, memory: Floats, steps: int) -> None:
+def skip(model: Packed, past: Floats, steps: int) -> None:
     """Let steps pass with no observation."""
-    memory[0] += steps
-    for d in range(int(model[FEATURES])):
-        held, _ = _feature_memory(model, memory, d)
-        if held[COUNT]:
-            held[SKIPPED] += steps
+    past[0] += steps
+    for d in range(header_of(model).features):
+        recent, _ = _feature_past(model, past, d)
+        if recent.count:
+            recent.skipped += steps
 
 
 @kernel
 def describe_all(
-    model: Floats, values: Floats, starts: Flags, clock: Floats, memory: Floats, rows: Floats
+    model: Packed, values: Floats, starts: Flags, clock: Floats, past: Floats, rows: Floats
 ) -> None:
-    parameters = model_parts(model)[2]
     for t in range(len(values)):
         if starts[t]:
-            for i in range(len(memory)):
-                memory[i] = 0.0
+            for i in range(len(past)):
+                past[i] = 0.0
         copy(values[t], rows[t])
-        describe(model, parameters, memory, clock[t], rows[t])
-        absorb(model, parameters, memory, clock[t], rows[t])
+        describe(model, past, clock[t], rows[t])
+        absorb(model, past, clock[t], rows[t])

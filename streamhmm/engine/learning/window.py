@@ -1,0 +1,121 @@
+"""The observations that a refit learns from, and what a model of them has to cover."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import SYMBOL_FLOOR, Past, reading_of
+from streamhmm.engine.learning import candidates
+from streamhmm.engine.learning.timeline import as_series, at_every_step
+from streamhmm.engine.predictor import Predictor
+from streamhmm.hmm.emissions.categorical import spell
+from streamhmm.hmm.emissions.families import family_named
+from streamhmm.hmm.emissions.poisson import LARGEST_MEAN
+from streamhmm.hmm.emissions.regression.seasons import sampling_interval
+from streamhmm.hmm.kernels.compiling import Floats
+from streamhmm.hmm.learning.data import Training
+from streamhmm.hmm.series import Series
+
+MOST_SYMBOLS = 256  # in a learned model; rarer ones are reported as impossible
+FEWEST_READINGS = 10  # of a vector's feature, below which its spread would be a wild guess
+NEWEST = 20  # readings that tell whether a stream is now one of words
+WORDY = 0.2  # the share of them that must be
+FEW_NUMBERS = 8  # among words, that many different numbers are symbols like any other
+
+
+@dataclass(frozen=True)
+class Window:
+    feed: Feed
+    pasts: list[Past]  # of each stream, in time order
+    symbols: tuple[str, ...]  # none for numbers
+    unseen: tuple[int, ...]  # a vector's features that have too few readings to model
+
+    @classmethod
+    def of(
+        cls,
+        feed: Feed,
+        pasts: list[Past],
+        current: Predictor | None,
+        spellings: Mapping[float, str],
+    ) -> Self:
+        pasts = [_possible(feed, at_every_step(feed, past)) for past in pasts]
+        known = current.regime.emission.symbol_names if current else ()
+        readings = [past.values[:, 0][~np.isnan(past.values[:, 0])] for past in pasts]
+        symbolic = _is_symbolic(readings, bool(known)) if feed.symbolic is None else feed.symbolic
+        symbols = _symbols(feed, np.concatenate(readings), known, spellings) if symbolic else ()
+        counts = np.sum([(p.values[:, : feed.dimensions] < SYMBOL_FLOOR).sum(0) for p in pasts], 0)
+        unseen = np.flatnonzero(counts < min(FEWEST_READINGS, counts.max()))
+        return cls(feed, pasts, symbols, tuple(unseen.tolist()))
+
+    def suits(self, predictor: Predictor) -> bool:
+        """Not once the stream has turned from numbers to words or back, or its features change."""
+        symbolic = bool(predictor.regime.emission.symbol_names)
+        return symbolic == bool(self.symbols) and predictor.unseen == self.unseen
+
+    @cached_property
+    def training(self) -> Training:
+        return self.training_on(self.pasts, may_be_counts=True)
+
+    def training_on(self, pasts: list[Past], may_be_counts: bool) -> Training:
+        """Raises ValueError if they hold too little to learn from."""
+        feed = self.feed
+        series, _ = as_series(feed, pasts, self.symbols, self.unseen)
+        features = feed.features_but(self.unseen)
+        training = Training(
+            series,
+            candidates.GIVEN_PRIORS if feed.model else candidates.REGIME_PRIORS,
+            features,
+            feed.inputs,
+            self.symbols,
+            _periods(feed, series),
+            # Until its covariances have enough rows behind them, a vector has none.
+            diagonal=len(series) < 30 * len(features),
+            may_be_counts=may_be_counts,
+        )
+        training.check()
+        return training.without_glitches()
+
+
+def _possible(feed: Feed, past: Past) -> Past:
+    """With readings missing where the family that was chosen for the feed rules them out."""
+    if not (feed.family and family_named(feed.family).counts_only):
+        return past
+    values = past.values.copy()
+    x = values[:, 0]
+    x[(x < 0) | (x != np.floor(x)) | (x >= LARGEST_MEAN)] = np.nan
+    if np.isnan(x).all() and not np.isnan(past.values[:, 0]).all():
+        raise ValueError(f"none of the readings is a count, which the {feed.family} family needs")
+    return replace(past, values=values)
+
+
+def _is_symbolic(readings: list[Floats], was: bool) -> bool:
+    newest = np.concatenate([own[-NEWEST:] for own in readings])
+    words = (newest >= SYMBOL_FLOOR).mean() if len(newest) else 0
+    return bool(words > WORDY or (was and len(np.unique(newest)) < FEW_NUMBERS))
+
+
+def _symbols(
+    feed: Feed, readings: Floats, known: tuple[str, ...], spellings: Mapping[float, str]
+) -> tuple[str, ...]:
+    """The known symbols and then new ones, commonest first. If there are too many, the rare go."""
+    keys, counts = np.unique(readings, return_counts=True)
+    seen = keys[np.argsort(-counts, kind="stable")].tolist()
+    named = {reading_of(symbol): symbol for symbol in known}
+    by_claim = list(dict.fromkeys([*feed.spellings, *seen, *named]))
+    kept = set(by_claim[: max(MOST_SYMBOLS, len(feed.spellings))])
+    order = dict.fromkeys([*named, *seen])
+    return tuple(named.get(key) or spellings.get(key) or spell(key) for key in order if key in kept)
+
+
+def _periods(feed: Feed, series: Series) -> tuple[float, ...] | None:
+    """The seasons that were asked for, in steps."""
+    if (lengths := feed.settings.learn.seasons) is None:
+        return None
+    interval = sampling_interval(series.seconds) or np.inf
+    steps = [n.total_seconds() / interval if isinstance(n, timedelta) else n for n in lengths]
+    return tuple(float(n) for n in steps if n >= 2)

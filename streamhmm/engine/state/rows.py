@@ -1,0 +1,144 @@
+"""The rows of the engine's tables: one for each stream and each feed, and one for each result."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamhmm.base.times import NO_TIME
+
+Rows = NDArray[np.void]
+NONE = -1
+NEVER = 1 << 62
+
+# Stored by position, so add only at the end.
+STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late")
+OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE = range(len(STATUSES))
+
+# When to refit: shared by streams that have their own model and feeds that have a shared one.
+SCHEDULE = [
+    ("model", "i8"),  # its number
+    ("count", "i8"),  # of observations; a stream's `seq`
+    ("due", "i8"),  # the count at which to refit
+    ("not_before", "i8"),  # the time before which not to
+    ("fitted", "i8"),  # the count at the last refit
+]
+
+STREAM = np.dtype(
+    [
+        *SCHEDULE,
+        # Places in the arenas.
+        ("packed", "i8"),  # its model's; NONE while it is cold
+        ("memory", "i8"),
+        ("last_values", "i8"),
+        ("feed", "i4"),
+        ("symbols", "i4"),  # how many it has introduced
+        ("stale", "?"),  # its memory should be replayed under its feed's model
+        ("symbolic", "?"),
+        ("numeric", "?"),
+        # Time.
+        ("lates", "i4"),  # late observations in a row
+        ("in_step", "i4"),  # readings in the current interval
+        ("dates", "i4"),  # how many of its times have been plain dates
+        ("last_steps", "i8"),  # before its newest observation, in case that is revised
+        ("clock", "i8"),  # the newest time
+        ("late_clock", "i8"),
+        ("step_time", "i8"),  # the middle of the current interval
+        ("heard", "i8"),  # when its last observation arrived
+        # How its forecasts have done, as means that slowly forget.
+        ("scored", "i8"),
+        ("coverage", "f8"),
+        ("error", "f8"),
+        ("naive_error", "f8"),
+        ("misses", "f8"),  # since the last refit, forgetting quickly
+        # Alerts.
+        ("open", "i4"),  # a bit for each kind
+        ("calm", "i4"),  # ordinary observations in a row
+        ("stuck", "i4"),  # the feature of the last flatline
+        ("gaps", "i4"),
+        ("opened_at", "i8"),  # the count at the last incident
+        ("peak", "f8"),  # its highest score
+        ("last_reading", "i8"),  # when a usable one last arrived
+        ("longest_gap", "f8"),
+        ("usual_gap", "f8"),
+    ],
+    align=True,
+)
+
+FEED = np.dtype(
+    [
+        *SCHEDULE,
+        ("features", "i4"),
+        ("columns", "i4"),  # that its models read
+        ("width", "i4"),  # the same, with its limits
+        ("result_size", "i4"),  # the most numbers in any of its streams' results
+        ("given", "?"),  # whether its model came from a file
+        ("hold", "?"),
+        ("revisions", "?"),
+        ("alert_line", "f8"),  # the anomaly score that opens an alert
+        ("silence", "i8"),
+        ("shared", "?"),  # whether its streams have one model
+        ("refits", "?"),
+        ("looks_ahead", "?"),  # Python has more to add to each of its results
+        ("interval", "i8"),
+        ("levels", "i8", 2),  # the span of its quantile levels among the constants
+        ("zone", "i8", 2),  # and of its time zone's changes, followed by their offsets
+    ],
+    align=True,
+)
+
+RESULT = np.dtype(
+    [
+        ("stream", "i8"),
+        ("feed", "i8"),
+        ("seq", "i8"),
+        ("ts", "i8"),
+        ("status", "i4"),
+        ("state", "i4"),
+        ("model", "i8"),
+        ("log_likelihood", "f8"),
+        ("p_value", "f8"),
+        ("anomaly_score", "f8"),
+        ("alert", "?"),
+        ("late", "?"),  # it is older than the stream's newest, so it left the belief alone
+    ],
+    align=True,
+)
+
+# What the detector made of an observation. All but the first two matter only if an alert opened.
+INCIDENT = np.dtype(
+    [
+        ("opened", "i4"),
+        ("resolved", "i4"),
+        ("feature", "i8"),  # the one at fault, and what was expected of it
+        ("low", "f8"),
+        ("high", "f8"),
+        ("signal", "i8"),  # the most unusual, with its window, feature and means
+        ("window", "i8"),
+        ("odd_feature", "i8"),
+        ("recent", "f8"),
+        ("usual", "f8"),
+        ("flat_feature", "i8"),  # the flattest, and its run of identical readings
+        ("run", "i8"),
+        ("stuck_run", "i8"),  # the run of the feature that last flatlined
+    ],
+    align=True,
+)
+
+
+def new_streams(count: int) -> Rows:
+    streams = np.zeros(count, STREAM)
+    for name in ("model", "packed", "memory", "last_values", "feed"):
+        streams[name] = NONE
+    streams["clock"] = streams["not_before"] = streams["last_reading"] = NO_TIME
+    streams["calm"] = 1 << 20  # it has never had an incident
+    return streams
+
+
+def grown(table: NDArray[Any], size: int) -> NDArray[Any]:
+    """The table with room for at least `size` rows, doubling so that growth costs little."""
+    if size <= len(table):
+        return table
+    larger = np.zeros((max(size, 2 * len(table)), *table.shape[1:]), table.dtype)
+    larger[: len(table)] = table
+    return larger

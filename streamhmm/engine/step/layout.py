@@ -1,0 +1,111 @@
+"""A predictor, and a stream's memory under it, as the flat arrays that kernels read.
+
+    packed:  PREDICTOR | symbol keys | sources | regime model | dynamics model
+    memory:  the regime model's | the dynamics model's | the detector's
+    work:    the regime model's rows | the dynamics model's | the reading | the errors
+
+Where readings are revised, a second copy of the memory follows: that from before the last reading.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamhmm.engine.state.rows import NONE
+from streamhmm.hmm.kernels.compiling import Floats, shared
+from streamhmm.hmm.kernels.layout import WORK_ROWS, Memory, Packed, View, Work, record
+from streamhmm.hmm.kernels.views import records
+
+PREDICTOR, PREDICTOR_SIZE = record(
+    ("symbols", "i8"),
+    ("columns", "i8"),  # that the models read
+    ("features", "i8"),  # of the feed, which may have some that the models lack
+    ("regime_size", "i8"),
+    ("dynamics_size", "i8"),  # 0 if there is none
+    ("regime_memory", "i8"),
+    ("dynamics_memory", "i8"),
+    ("detector_memory", "i8"),
+    ("dynamics_leads", "i8"),
+    ("work_size", "i8"),
+)
+PREDICTOR_WORK_ROWS = 2 * WORK_ROWS + 2
+
+
+class Filter(NamedTuple):
+    """One model following one stream."""
+
+    model: Packed
+    memory: Memory
+    work: Work
+
+
+class Running(NamedTuple):
+    """A predictor laid over a stream's memory."""
+
+    keys: Floats  # the readings that stand for the models' symbols
+    features: int  # of the feed
+    sources: Floats  # for each of the models' columns, the feed's column that it is
+    regime: Filter
+    dynamics: Filter  # its model may be empty
+    dynamics_leads: bool
+    detector: Floats
+    reading: Floats  # room for an observation, as the models read it
+    errors: Floats  # and for each feature's distance from the dynamics model's forecast
+
+
+@shared
+def predictor_header(packed: Floats) -> View:
+    return records(packed, PREDICTOR)[0]
+
+
+@shared
+def memory_size(packed: Floats) -> int:
+    header = predictor_header(packed)
+    size: int = header.regime_memory + header.dynamics_memory + header.detector_memory
+    return size
+
+
+@shared
+def _split(cells: Floats, size: int) -> tuple[Floats, Floats]:
+    return cells[:size], cells[size:]
+
+
+@shared
+def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
+    header = predictor_header(packed)
+    keys, rest = _split(packed[PREDICTOR_SIZE:], header.symbols)
+    sources, rest = _split(rest, header.columns)
+    regime, rest = _split(rest, header.regime_size)
+    dynamics = rest[: header.dynamics_size]
+    regime_memory, rest = _split(memory, header.regime_memory)
+    dynamics_memory, rest = _split(rest, header.dynamics_memory)
+    return Running(
+        keys,
+        header.features,
+        sources,
+        Filter(regime, regime_memory, work[:WORK_ROWS]),
+        Filter(dynamics, dynamics_memory, work[WORK_ROWS : 2 * WORK_ROWS]),
+        header.dynamics_leads != 0,
+        rest[: header.detector_memory],
+        work[-2][: header.columns],
+        work[-1][: header.features if header.dynamics_size else 0],
+    )
+
+
+@shared
+def leader(running: Running) -> Filter:
+    """The model that gives the forecast, the likelihood and the p-value."""
+    return running.dynamics if running.dynamics_leads else running.regime
+
+
+@shared
+def model_feature(running: Running, feature: int) -> int:
+    """A feed's feature among the models'; NONE if they have not seen it."""
+    for d in range(len(running.sources)):
+        if running.sources[d] == feature:
+            return d
+    return NONE
+
+
+def predictor_work(size: int) -> Work:
+    return np.empty((PREDICTOR_WORK_ROWS, size))
