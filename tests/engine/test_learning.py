@@ -289,4 +289,4 @@ def test_the_forecasting_model_is_chosen_on_readings_that_neither_was_fitted_to(
     with patch.object(Holdout, "loss", spy):
         predictor = refit(Bench().feeds[0], [past], 1.0, None, {}).predictor
     assert predictor.dynamics_leads and predictor.regime.emission.means.max() > 10
-    assert [e.means.max() < 5 for e in judged if e.family == "gaussian"] == [True]
+    assert {e.means.max() < 5 for e in judged if e.family == "gaussian"} == {True}

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.service.durability import alert_log
 from streamhmm.service.config.config import load_config
 from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.durability import alert_log
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from streamhmm.web.access import check_exposure

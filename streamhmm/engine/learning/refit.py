@@ -13,7 +13,8 @@ from streamhmm.hmm.model import HMM
 
 LARGEST_HOLDOUT = 0.25  # of the window
 CLEARLY_BETTER = 0.98  # in a near tie, the model whose states are shown does the forecasting
-FAR_BETTER = 0.9  # on the newest observations alone, which are too few to tell a near tie
+ENOUGH_TO_CHOOSE = 100  # held-out observations, on which two good models can be told apart
+FAR_BETTER = 0.9  # which fewer will show
 LATEST, POOR_COVERAGE = 40, 0.7  # of the 90% interval over that many; not by chance, at 4 sigma
 
 
@@ -84,15 +85,17 @@ def _contest(holdout: Holdout, current: HMM | None, candidate: HMM) -> _Contest:
 def _dynamics_leads(holdout: Holdout, regime: HMM, dynamics: HMM) -> bool:
     """By observations that neither model was fitted to, since levels can learn any past by heart.
 
-    Unless the newest settle it, both are fitted again to half the window and tested on the rest.
+    Where the hold-out is too short to tell, both are fitted again to half the window.
     """
-    if holdout.training and holdout.loss(dynamics) <= FAR_BETTER * holdout.loss(regime):
-        return True
-    holdout = Holdout.of(holdout.window, 0.5)
+    if sum(holdout.sizes) < ENOUGH_TO_CHOOSE:
+        if holdout.training and holdout.loss(dynamics) <= FAR_BETTER * holdout.loss(regime):
+            return True
+        holdout = Holdout.of(holdout.window, 0.5)
+        if holdout.training:
+            regime = candidates.same_shape(regime, holdout.training)
+            dynamics = candidates.dynamics_model(holdout.training)
     if not holdout.training:
         return False
-    regime = candidates.same_shape(regime, holdout.training)
-    dynamics = candidates.dynamics_model(holdout.training)
     if holdout.loss(dynamics) <= CLEARLY_BETTER * holdout.loss(regime):
         return True
     latest = holdout.last(LATEST)
