@@ -13,7 +13,10 @@ from pathlib import Path
 from rich.progress import track
 
 from tests.brokers import Mosquitto
-from tests.service.kills import trial
+from tests.other_brokers import Nats, RabbitMQ
+from tests.service.kills import stamped_and_bare, trial
+
+OTHERS = {"mosquitto": Mosquitto, "rabbitmq": RabbitMQ, "nats": lambda: Nats(ack_wait="1s")}
 
 
 def main() -> None:
@@ -22,8 +25,17 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=3000, help="sent before each kill")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scratch", type=Path, default=Path(), help="where the store goes")
+    parser.add_argument("--broker", choices=OTHERS, help="run the shorter trial on that one")
     arguments = parser.parse_args()
 
+    if arguments.broker:
+        with OTHERS[arguments.broker]() as other:
+            sizes = arguments.kills, arguments.messages
+            repeats = stamped_and_bare(other, *sizes, arguments.seed, arguments.scratch)
+        print(
+            f"Nothing lost, and with a timestamp nothing doubled; {repeats:,} doubled without one"
+        )
+        return
     with Mosquitto() as broker, trial(broker, arguments.seed, arguments.scratch) as run:
         aimed = {3: run.kill_in_a_checkpoint, 6: run.kill_in_a_swap, 9: run.kill_in_a_refit}
         for kill in track(range(arguments.kills), "Killing"):

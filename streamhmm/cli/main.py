@@ -17,6 +17,7 @@ from streamhmm.cli.commands import (
     versions,
     worker,
 )
+from streamhmm.cli.systems import check_system
 
 app = typer.Typer(
     help="Hidden-state estimates, forecasts and alerts for live MQTT feeds.\n\nTry: streamhmm demo",
@@ -40,12 +41,18 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand in ("run", "demo", "cluster", *_names(broker.app)):
+        check_system()
+
+
+def _names(group: typer.Typer) -> list[str]:
+    return [command.callback.__name__ for command in group.registered_commands if command.callback]
 
 
 def main() -> None:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from streamhmm.cli.systems import check_system
 from streamhmm.service.config.config import Config, load_config
+from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.worker import Worker
 from streamhmm.storage.requests import Request
@@ -17,12 +19,13 @@ from streamhmm.storage.store import Store, StoreInUse
 def opened(config: Path | None, data_dir: Path | None) -> Iterator[DurableEngine]:
     settings = load_config(config, {"data_dir": data_dir})
     with Store(settings.data_dir) as store:
-        yield DurableEngine(store, settings.output)
+        yield DurableEngine(store, OutputSettings())
 
 
 @contextmanager
 def asking(config: Config) -> Iterator[Callable[[Request], str]]:
     """Gives a function that returns a request's answer. With no `feeds`, the store's are used."""
+    check_system()
     with ExitStack() as stack:
         try:
             store = stack.enter_context(Store(config.data_dir, own=True))
@@ -40,6 +43,7 @@ def asking(config: Config) -> Iterator[Callable[[Request], str]]:
                 )
             worker = Worker(config, config.load_feeds() or None, store, asyncio.Event())
             worker.start()
+            worker.durable.work_off()
             runner = stack.enter_context(asyncio.Runner())
             stack.callback(lambda: runner.run(worker.finish()))
 

@@ -158,12 +158,12 @@ class Partition:
             for kind, stream in OUTPUTS.items()
         }
         async with AsyncExitStack() as stack:
+            assert self._worker
             outlet, broker = None, self._config.broker
             if cluster.publish_via == "mqtt":
                 outlet = await stack.enter_async_context(
-                    mqtt.connect(broker, broker.client_id, will)
+                    mqtt.connect(broker, broker.client_id, will, refusals=self._worker.refusals)
                 )
-            assert self._worker
             origin = self._worker.durable.deduplicator.origin
             relay = await stack.enter_async_context(relaying(self._servers, tenure, origin))
             stream, after = cluster.input(self.number), self._position

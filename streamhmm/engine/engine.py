@@ -32,6 +32,7 @@ from streamhmm.engine.step.advance import (
     measure,
 )
 from streamhmm.engine.step.replay import Replay
+from streamhmm.engine.step.slices import slice_size
 from streamhmm.engine.stream_view import StreamView
 from streamhmm.hmm.kernels.compiling import Floats, Ints
 
@@ -73,7 +74,7 @@ class Engine:
     @property
     def symbols(self) -> Mapping[float, str]:
         """Their spellings, by the readings that stand for them."""
-        return self.tables.symbols
+        return self.tables.symbols.spellings
 
     @property
     def open_alerts(self) -> Collection[Alert]:
@@ -83,10 +84,15 @@ class Engine:
     def observations(self) -> int:
         return int(self.tables.feed_rows["count"].sum())
 
-    def heard_among(self, start: int = 0, end: int | None = None) -> Ints:
-        """Those of some rows whose streams are live and have a result."""
+    def heard_among(self, start: int = 0, end: int | None = None, before: int = NEVER) -> Ints:
+        """Those of some rows whose streams are live, and were last heard from before a time."""
         streams = self.tables.streams[start:end]
-        return start + np.flatnonzero((streams["count"] > 0) & (streams["feed"] != NONE))
+        live = (streams["count"] > 0) & (streams["feed"] != NONE)
+        return start + np.flatnonzero(live & (streams["heard"] < before))
+
+    def slice_size(self, rows: Ints) -> int:
+        """How many of some observations, given by their streams, take no more than a moment."""
+        return slice_size(self.tables.streams, self.tables.feed_rows, rows)
 
     def idle_since(self, moment: int) -> list[int]:
         """The rows of the streams, dormant ones too, that have not been heard from since then."""
@@ -137,7 +143,7 @@ class Engine:
             results.alerts = self._expire(entry, now)
         return results
 
-    def set_aside(self, entry: Entry) -> None:
+    def set_aside(self, entry: Entry | None) -> None:
         """Carry on after `apply` has raised, perhaps halfway."""
         self.tables.mark_open_alerts()
         if isinstance(entry, Refitted):
@@ -151,8 +157,9 @@ class Engine:
             with self._confined(row):
                 self.join(row)
         for row, key, spelling in entry.symbols:
-            tables.symbols[key] = spelling
-            tables.streams["symbols"][row] += 1
+            if row != NONE:
+                tables.streams["symbols"][row] += key not in self.symbols
+            tables.symbols.add(row, key, spelling)
         for row in entry.turned_symbolic:
             tables.streams[row]["symbolic"] = True
             tables.streams[row]["numeric"] = False
@@ -177,7 +184,7 @@ class Engine:
         Without `report`, the results lack beliefs and forecasts; `latest` can give the newest.
         """
         mode = OBSERVE | REPORT * report | STOP_AT_REFIT * stop_at_refit | ALERT * alert
-        return self._run(batch, mode | LOOK_AHEAD, now)
+        return self._run(batch, mode | LOOK_AHEAD * (report or alert), now)
 
     def join(self, row: int) -> None:
         """Start a stream on its feed's model, or on learning its own."""
@@ -232,7 +239,7 @@ class Engine:
             tables.names,
             tables.feeds,
             tables.models.stored,
-            tables.symbols,
+            self.symbols,
         )
         arrays, inputs = tables.arrays, Inputs(*batch.columns)
         done, faulty = 0, set[int]()

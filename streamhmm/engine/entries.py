@@ -22,7 +22,7 @@ class Observed(Struct, tag="observed", omit_defaults=True):
     observations: bytes
     width: int  # of each
     joined: list[tuple[int, str, int]] = []  # row, name and feed
-    symbols: list[tuple[int, float, str]] = []  # stream, key and spelling
+    symbols: list[tuple[int, float, str]] = []  # stream, key and spelling, of those new to it
     turned_symbolic: list[int] = []
     quiet: bool = False  # they are past history, which opens no alert
 

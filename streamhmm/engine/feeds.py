@@ -16,6 +16,8 @@ from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
 
+MOST_FORECAST_NUMBERS = 120_000  # so that none takes more than a moment to work out and write
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -62,7 +64,16 @@ class Feed:
         feed = cls(settings, HMM.load(settings.model) if settings.model else None)
         if feed.features and (feed.symbolic or family_named(feed.family or "gaussian").counts_only):
             raise ValueError(f"the {feed.family} family takes one value, not several")
+        feed.check_steps(feed.horizon)
         return feed
+
+    def check_steps(self, steps: int) -> None:
+        numbers = steps * self.dimensions * max(1 + len(self.settings.forecast.quantiles), 6)
+        if numbers > MOST_FORECAST_NUMBERS:
+            raise ValueError(
+                f"{steps} steps of {self.dimensions} features, with their quantiles, are more than "
+                f"a forecast can hold ({MOST_FORECAST_NUMBERS:,} numbers); ask for fewer"
+            )
 
     def with_quantiles(self, levels: tuple[float, ...]) -> "Feed":
         forecast = self.settings.forecast.model_copy(update={"quantiles": levels})
@@ -161,6 +172,11 @@ class Feed:
         forecast = self.settings.forecast
         further = (forecast.steps, forecast.above, forecast.below) != (1, None, None)
         return further or bool(self.settings.alerts.rules)
+
+    @cached_property
+    def horizon(self) -> int:
+        """The most steps ahead that its results or its rules look."""
+        return max([self.settings.forecast.steps, *(r.within for r in self.settings.alerts.rules)])
 
     def fits(self, predictor: Predictor) -> bool:
         features = predictor.regime.emission.feature_names

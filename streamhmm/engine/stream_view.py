@@ -114,7 +114,7 @@ class StreamView:
             }
             live = replace(live, feed=feed, **arrays)
         recent = self._engine.recent(self._row, observations)
-        symbols = self._tables.symbols
+        symbols = self._engine.symbols
         return DetachedStream(
             self.name, feed, self.model, symbols, live, recent, self._field("clock")
         )

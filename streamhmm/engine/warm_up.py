@@ -20,6 +20,7 @@ def warm_up() -> None:
     engine, batch = _sample()
     engine.step(batch, 0)
     engine.past(0)
+    engine.slice_size(batch.stream)
 
 
 def warm_up_learning() -> Engine:
@@ -34,7 +35,7 @@ def warm_up_forecasting() -> None:
     forecaster = warm_up_learning().stream("sample").forecaster()
     assert forecaster
     forecaster.outlook(2)
-    forecaster.passing("above", 0, 2)
+    forecaster.passing("above", 0, 1)
 
 
 def warm_up_everything() -> None:

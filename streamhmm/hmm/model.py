@@ -121,7 +121,7 @@ class HMM(Section):
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
     ) -> Ints:
         """The most likely path, as positions in `states`."""
-        return viterbi.best_path(self.packed, *self._log_chain, *self._rows(x, lengths, times))
+        return viterbi.best_path(self.packed, *self._rows(x, lengths, times))
 
     def log_likelihood(
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
@@ -143,7 +143,7 @@ class HMM(Section):
         path = np.array([known.get(state, -1) for state in np.ravel(states).tolist()], dtype=int)
         if len(path) != len(rows) or (path < 0).any():
             raise ValueError(f"states must name one of {', '.join(self.states)} for each step")
-        return viterbi.path_log_probability(self.packed, *self._log_chain, rows, links, path)
+        return viterbi.path_log_probability(self.packed, rows, links, path)
 
     def forecast(
         self, x: Any = (), steps: int = 1, *, times: ArrayLike | None = None, seed: int = 0
@@ -220,11 +220,6 @@ class HMM(Section):
             transition=self.transition[np.ix_(order, order)],
             emission=self.emission.reordered(order),
         )
-
-    @cached_property
-    def _log_chain(self) -> tuple[Floats, Floats]:
-        with np.errstate(divide="ignore"):
-            return np.log(self.first_distribution), np.log(np.ascontiguousarray(self.transition))
 
     def _rows(
         self, x: Any, lengths: ArrayLike | None, times: ArrayLike | None

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamhmm.hmm.arrays import LARGEST
-from streamhmm.hmm.kernels.compiling import Flags, Floats
+from streamhmm.hmm.kernels.compiling import Flags, Floats, Ints
 
-# How a row follows the one before: a step later, as the start of another sequence, or at once.
-STEP, START, STAY = range(3)
+# How a row follows the one before: as the start of another sequence, at once, or a step later.
+# Links above STEP are leaps, over the numbers of steps listed here, which are 5% apart.
+START, STAY, STEP = range(3)
+LINK_STEPS = np.r_[1, 0, np.unique(np.geomspace(1, 1000, 142).round())].astype(np.int64)
 Links = NDArray[np.uint8]
 
 
@@ -41,10 +43,21 @@ class Series:
     def starts(self) -> Flags:
         return np.asarray(self.links == START)
 
+    @cached_property
+    def leaps(self) -> Ints:
+        """For each row, the steps before it that have no row of their own."""
+        return np.asarray(np.maximum(LINK_STEPS - 1, 0)[self.links])
+
     @property
     def seconds(self) -> Floats:
         """The clock, NaN where there is none."""
         return np.full(len(self), np.nan) if self.clock is None else self.clock
+
+
+def link_over(steps: Ints) -> Links:
+    """The nearest, to each number of steps."""
+    middles = (LINK_STEPS[STAY:-1] + LINK_STEPS[STEP:]) / 2
+    return (STAY + np.searchsorted(middles, steps)).astype(np.uint8)
 
 
 def _seconds(times: ArrayLike, count: int) -> Floats:

@@ -20,19 +20,27 @@ class Outbox:
         self.settings = settings
         self.owed: deque[tuple[int, list[Message]]] = deque()  # QoS 1 messages by journal position
         self.home_assistant: HomeAssistant | None = None  # set once the state is recovered
+        self.unsent_bytes = 0  # of what has been delivered with no link to send it on
         self._link: Link | None = None
         self._sent = 0  # QoS 1 messages on this link
         self._marks: deque[int] = deque()  # `_sent` after each of the owed
         self._topics: dict[str, str] = {}
         self._fault_log = Throttle(5, 0.1)
 
+    @property
+    def is_attached(self) -> bool:
+        return self._link is not None
+
+    @property
+    def takes_results(self) -> bool:
+        """At QoS 0, with no link, they would only be thrown away."""
+        return self.is_attached or self.settings.qos > 0
+
     def attach(self, link: Link | None) -> None:
         """Change links, sending all that is still owed on the new one."""
         self._settle()
         self._link, self._sent = link, 0
         self._marks.clear()
-        if self.home_assistant:  # the broker may have lost what it retained
-            self.home_assistant.announced.clear()
         for _, messages in self.owed if link else ():
             self.send(messages)
             self._marks.append(self._sent)
@@ -50,6 +58,9 @@ class Outbox:
             self.owed.append((position, promised))
             if self._link:
                 self._marks.append(self._sent)
+                self._settle()
+            else:
+                self.unsent_bytes += sum(len(message.payload) for message in promised)
 
     def published(self, position: int) -> int:
         """The position, up to the given one, through which nothing is owed."""

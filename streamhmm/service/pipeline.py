@@ -11,11 +11,12 @@ from streamhmm.base.topics import matches
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.ingest.intake import Intake
+from streamhmm.engine.results import Results
 from streamhmm.formats.decoder import Decoder
 from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.service.config.config import Config
-from streamhmm.service.durability.deduplicator import last_payloads
 from streamhmm.service.durability.durable_engine import DurableEngine
+from streamhmm.service.durability.retained import last_payloads
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.metrics.streams import StreamMetrics
 from streamhmm.service.metrics.worker import Metrics
@@ -55,27 +56,28 @@ class Pipeline:
         """Call it once for a batch: the decoder and the intake count what they see."""
         started = time.perf_counter()
         messages = received.deliveries
-        news, packets = self._durable.deduplicator.sift(messages)
+        news, receipts = self._durable.deduplicator.sift(messages)
         skipped = {"redelivered": len(messages) - len(news)}
-        batch = Batch(received, Commit(arrival), [], skipped, started)
+        batch = Batch(received, Commit(arrival, receipts=receipts), [], skipped, started)
         try:
-            self._decode(news, packets, batch)
+            self._decode(news, batch)
         except StoreError:
             raise
         except Exception:  # a fault of ours, which must cost only the messages that provoke it
-            self._decode([one for one in news if self._is_harmless(one, batch)], packets, batch)
+            self._decode([one for one in news if self._is_harmless(one, batch)], batch)
         return batch
 
     def commit(self, batch: Batch, link: Link) -> None:
-        """If the journal refuses, nothing has been acknowledged or changed: try again."""
+        """If the journal refuses, nothing has been acknowledged or changed: try again.
+
+        A batch that is slow to apply is left unfinished, for the caller to work off.
+        """
         durable, metrics, commit = self._durable, self._metrics, batch.commit
         acknowledge = partial(link.acknowledge, batch.received)
         if not commit.receipts:
             acknowledge()
-        elif (results := durable.enter(commit, acknowledge=acknowledge)) is not None:
-            metrics.observations.inc(len(results))
-            for alert in results.alerts:
-                self._note(alert)
+        else:
+            durable.begin(commit, acknowledge=acknowledge, each=self._count)
         if batch.problems:
             durable.outbox.send(self.rejections.report(batch.problems, commit.now))
         for reason, count in batch.skipped.items():
@@ -87,11 +89,14 @@ class Pipeline:
 
     def mark(self, entry: Ticked | Resumed, moment: int) -> None:
         """Journal the passing of time, and publish any alerts that come of it."""
-        results = self._durable.enter(Commit(moment, entry))
-        for alert in results.alerts if results is not None else ():
+        self._durable.enter(Commit(moment, entry), each=self._count)
+
+    def _count(self, results: Results) -> None:
+        self._metrics.observations.inc(len(results))
+        for alert in results.alerts:
             self._note(alert)
 
-    def _decode(self, news: list[Delivery], packets: list[int], batch: Batch) -> None:
+    def _decode(self, news: list[Delivery], batch: Batch) -> None:
         commit = batch.commit
         decoded = self._decoder.decode(news, commit.now)
         used = origins = decoded.messages
@@ -99,14 +104,18 @@ class Pipeline:
         arrivals: int | Ints = commit.now
         if cursor:  # the log's times, which are the same whenever and wherever it is read
             arrivals = np.array([news[i].logged_at for i in origins], dtype=np.int64)[source]
-        admission = self._intake.admit(decoded.readings, arrivals)
+        flagged = [news[i].duplicate for i in origins]
+        resent = any(flagged) and np.array(flagged)[source]
+        admission = self._intake.admit(decoded.readings, arrivals, resent=resent)
         refusals = admission.refusals
         if refusals:
             used = [origins[i] for i in np.unique(np.delete(source, [r.row for r in refusals]))]
         if cursor:
             commit.receipts = Receipts(sequence=cursor.sequence, origin=cursor.origin)
-        elif packets or used:
-            commit.receipts = Receipts(packets, last_payloads([news[i] for i in used]))
+        elif (receipts := commit.receipts) and (used or receipts.packets or receipts.replayed):
+            receipts.payloads = last_payloads([news[i] for i in used])
+        else:
+            commit.receipts = None
         if commit.receipts:
             commit.entry = admission.entry if admission.entry.observations else None
         batch.problems += [(news[i], problem.code, str(problem)) for i, problem in decoded.problems]

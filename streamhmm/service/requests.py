@@ -76,6 +76,7 @@ class Requests:
         readings = Readings(
             request.names, positions, rows.stream, rows.ts, rows.values, request.symbols
         )
+        await durable.until_idle()
         admission = admit_history(engine, readings, self._limits, self._keep)
         if added := int(admission.kept.sum()):
             durable.enter(Commit(now(), admission.entry))

@@ -2,30 +2,33 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 
 from streamhmm.base.times import now
 from streamhmm.engine.alerts.timers import anything_due
 from streamhmm.engine.entries import Resumed, Ticked
-from streamhmm.engine.feeds import filters_of
 from streamhmm.service.config.config import Config
+from streamhmm.service.config.sections import subscriptions
 from streamhmm.service.durability.checkpointer import Checkpointer
 from streamhmm.service.durability.durable_engine import DurableEngine
-from streamhmm.service.integrations.home_assistant import HomeAssistant
+from streamhmm.service.integrations.home_assistant import HomeAssistant, is_birth
 from streamhmm.service.logs import Throttle, log
 from streamhmm.service.metrics.worker import Metrics
 from streamhmm.service.pipeline import Pipeline
+from streamhmm.service.republishing import republish
 from streamhmm.storage.database import DamagedStore, StoreError
 from streamhmm.storage.journal import Commit, Receipts
-from streamhmm.transport import mqtt
+from streamhmm.storage.store import Store
 from streamhmm.transport.protocol import BrokerError, Connect, Link, Message, Received
 from streamhmm.transport.tasks import end
 
 DRAIN_SECONDS = 3.0
-REFRESH_CHUNK = 1000  # streams
-REBUILD_CHUNK = 10  # if they are cold
+HEAD_START = 0.5  # seconds, in which a modest store is republished before anything new is asked for
 PATIENCE = 30_000_000  # microseconds to work off a backlog, if it is never quiet enough to tell
 CAUGHT_UP = 20  # a batch smaller than any broker's window has no backlog behind it
+
+
+def client_id(config: Config, store: Store) -> str:
+    return config.broker.client_id or store.journal.worker_id()
 
 
 class Session:
@@ -39,18 +42,17 @@ class Session:
         checkpointer: Checkpointer,
         metrics: Metrics,
         stop: asyncio.Event,
-        connect: Connect | None,
+        connect: Connect,
     ) -> None:
         self.connected = False
         self.subscriptions = 0  # how many connections have got that far
         self._config, self._durable, self._pipeline = config, durable, pipeline
         self._checkpointer, self._metrics, self._stop = checkpointer, metrics, stop
-        self._filters = filters_of(durable.engine.feeds)
-        self._id = config.broker.client_id or durable.store.journal.worker_id()
+        self._filters = subscriptions(durable.engine.feeds, config.output)
+        self._id = client_id(config, durable.store)
         self._status_topic = config.output.topic("status", self._id)
-        self._connect = connect or partial(
-            mqtt.connect, config.broker, self._id, spool_directory=durable.store.directory
-        )
+        self._connect = connect
+        self._republishing: asyncio.Task[None] | None = None
         if config.output.home_assistant:
             durable.outbox.home_assistant = HomeAssistant(
                 config.output, durable.engine, self._status_topic
@@ -74,7 +76,7 @@ class Session:
         will = Message(self._status_topic, b"offline", 1, retain=True)
         try:
             async with self._connect(will) as link:
-                self._resume(link)
+                await self._resume(link)
                 await self._serve(link)
                 await self._leave(link, will)
         finally:
@@ -83,18 +85,19 @@ class Session:
             self._metrics.connected.set(0)
             self._durable.outbox.attach(None)
 
-    def _resume(self, link: Link) -> None:
+    async def _resume(self, link: Link) -> None:
         durable = self._durable
         if not link.session_present and durable.engine.streams:
             log.warning("The broker has lost our session, and anything that it held for us")
         self._forgotten |= not link.session_present
+        durable.outbox.attach(link)
+        await self._work_off(link)
         if self._forgotten:
             durable.enter(Commit(now(), receipts=Receipts(new_session=True)))
             self._forgotten = False
         if durable.engine.streams:
             self._pipeline.mark(Resumed(), now())
         durable.deduplicator.resume()
-        durable.outbox.attach(link)
         self.connected = True
 
     async def _serve(self, link: Link) -> None:
@@ -106,26 +109,21 @@ class Session:
                     await self._process(received, link)
                     # If the link is lost, `receive` says so once it has handed over what it holds.
                     with suppress(BrokerError):
+                        await self._work_off(link)
+                        await self._settle(link)
                         await link.keep_up()
-                if joining.done():
+                if joining.done() and not self._durable.busy:
                     joining.result()
                     await self._mind_the_time(link, caught_up=len(received.deliveries) < CAUGHT_UP)
         finally:
-            await end(joining)
+            await end(joining, *filter(None, [self._republishing]))
 
     async def _join(self, link: Link) -> None:
-        durable, outbox, engine = self._durable, self._durable.outbox, self._durable.engine
-        # Results at QoS 0 may have been lost with the last connection, or the broker's memory.
-        row = 0
-        while row < len(engine.names):
-            end = row + (REBUILD_CHUNK if engine.tables.cold else REFRESH_CHUNK)
-            outbox.send(outbox.result_messages(engine.latest(engine.heard_among(row, end))))
-            await link.keep_up()
-            await asyncio.sleep(0)
-            row = end
+        durable = self._durable
+        await self._republish(link)
         await link.subscribe_to(self._filters)
         await link.unsubscribe_from([old for old in durable.filters if old not in self._filters])
-        outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
+        self._say_online()
         self._subscribed = True
         self.subscriptions += 1
         self._metrics.connected.set(1)
@@ -141,13 +139,14 @@ class Session:
         elif not self._answered_at and (moment := now()) >= self._next_look:
             self._next_look = moment + max(1_000_000, 50 * len(engine.names))
             if anything_due(engine.tables, moment):
-                self._durable.outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
+                self._say_online()
                 with suppress(BrokerError):
                     await link.drain()
                     self._answered_at = moment
 
     async def _process(self, received: Received, link: Link) -> None:
         """While the disk refuses, hold the batch and acknowledge nothing."""
+        await self._work_off(link)
         self._count_shed(link)
         arrival, batch = now(), None
         while True:
@@ -171,8 +170,39 @@ class Session:
                 await asyncio.sleep(0.5)
         if self.store_trouble:
             log.info("The store can be written again")
+            await self._work_off(link)
             self._pipeline.mark(Resumed(), now())
             self.store_trouble = None
+        output = self._config.output
+        if output.home_assistant and any(is_birth(output, one) for one in received.deliveries):
+            await self._republish(link)
+            self._say_online()
+
+    async def _work_off(self, link: Link) -> None:
+        """With pauses, for the event loop and for the broker to take the results."""
+        while self._durable.busy:
+            await link.keep_up()
+            await asyncio.sleep(0)
+            self._durable.work()
+
+    async def _settle(self, link: Link) -> None:
+        """See `Deduplicator`."""
+        if self._durable.deduplicator.unsettled and not self._durable.busy:
+            await link.sync()
+            with suppress(StoreError):  # the next batch will say so
+                self._durable.enter(Commit(now(), receipts=Receipts(settled=True)))
+
+    async def _republish(self, link: Link) -> None:
+        """Results at QoS 0 may have been lost with a connection, or the broker's memory."""
+        outbox = self._durable.outbox
+        await end(*filter(None, [self._republishing]))
+        if outbox.home_assistant:
+            outbox.home_assistant.announced.clear()
+        self._republishing = asyncio.create_task(republish(self._durable.engine, outbox, link))
+        await asyncio.wait([self._republishing], timeout=HEAD_START)
+
+    def _say_online(self) -> None:
+        self._durable.outbox.send([Message(self._status_topic, b"online", 1, retain=True)])
 
     def _count_shed(self, link: Link) -> None:
         if link.shed > self._shed:
@@ -187,6 +217,7 @@ class Session:
             async with asyncio.timeout(DRAIN_SECONDS):
                 while received := await link.receive(0.02):
                     await self._process(received, link)
+                    await self._work_off(link)
                     await link.keep_up()
         self._durable.outbox.send([farewell])
         with suppress(TimeoutError):

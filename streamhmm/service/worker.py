@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from streamhmm.base.times import now
 from streamhmm.engine.feeds import Feed
@@ -19,11 +20,13 @@ from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.refits.process import RefitProcess
 from streamhmm.service.refits.scheduler import Refits
 from streamhmm.service.requests import Requests
-from streamhmm.service.session import DRAIN_SECONDS, Session
+from streamhmm.service.session import DRAIN_SECONDS, Session, client_id
 from streamhmm.storage.database import FORMAT, DamagedStore, StoreError
 from streamhmm.storage.journal import Refit
 from streamhmm.storage.store import Store
+from streamhmm.transport import mqtt
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Connect
+from streamhmm.transport.refusals import Refusals
 from streamhmm.transport.tasks import end
 
 LONGEST_BACKOFF = 5.0
@@ -60,6 +63,7 @@ class Worker:
         self._feeds, self._store, self._stop = feeds, store, stop
         self._connect, self._borrowed = connect, refit_process is not None
         self._refit_process = refit_process or RefitProcess(config.refit_timeout.total_seconds())
+        self.refusals = Refusals(config.output.retain)
         self.started = False
 
     @property
@@ -103,7 +107,8 @@ class Worker:
     async def finish(self) -> None:
         await self._stop_refitting()
         with suppress(StoreError):  # the journal has everything; this only shortens the next start
-            await self.checkpointer.checkpoint()
+            if not self.durable.busy:
+                await self.checkpointer.checkpoint()
 
     def start(self) -> None:
         warm_up()
@@ -118,6 +123,13 @@ class Worker:
             warm_up_forecasting()
         self.requests = Requests(durable, self.refits, self.config.limits, self.checkpointer.keep)
         self.pipeline = Pipeline(self.config, durable, self.metrics)
+        connect = self._connect or partial(
+            mqtt.connect,
+            self.config.broker,
+            client_id(self.config, self._store),
+            spool_directory=self._store.directory,
+            refusals=self.refusals,
+        )
         self._session = Session(
             self.config,
             durable,
@@ -125,9 +137,10 @@ class Worker:
             self.checkpointer,
             self.metrics,
             self._stop,
-            self._connect,
+            connect,
         )
         self.metrics.streams.set_function(lambda: len(engine.streams))
+        self.metrics.refused_topics.set_function(lambda: len(self.refusals.topics))
         self.metrics.registry.register(OpenAlerts(engine))
         log.info("Holding %d streams in %s", len(engine.streams), self._store.directory)
 
@@ -155,7 +168,7 @@ class Worker:
     async def _stay_connected(self) -> None:
         backoff, complaint, session = 0.1, None, self._session
         while not self._stop.is_set():
-            subscriptions = session.subscriptions
+            subscriptions, trials = session.subscriptions, self.refusals.trials
             try:
                 await session.connect_and_serve()
             except (BrokerError, StoreError) as error:
@@ -164,6 +177,8 @@ class Worker:
                     raise
                 if session.subscriptions > subscriptions:
                     backoff, complaint = 0.1, None
+                if self.refusals.trials > trials:  # it is getting to the cause
+                    backoff = 0.01
                 if not self._stop.is_set():
                     if str(error) != complaint:
                         log.warning("%s; trying again", complaint := str(error))

@@ -67,6 +67,9 @@ def connect(path: Path) -> sqlite3.Connection:
                 f"{path} has format {found}, and this streamhmm reads up to {FORMAT}; upgrade it"
             )
         database.execute("PRAGMA synchronous = FULL")
+        database.execute(
+            "PRAGMA fullfsync = ON"
+        )  # on macOS, a plain fsync stops at the drive's cache
         database.execute("PRAGMA journal_size_limit = 16777216")
     return database
 

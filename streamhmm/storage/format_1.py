@@ -56,6 +56,7 @@ def durable(parts: Mapping[str, bytes]) -> Durable:
         keys,
         dormant,
         catalogue["symbols"],
+        {_NONE: list(catalogue["symbols"])},
         models,
         alerts,
         spells,
@@ -69,6 +70,8 @@ def commit(data: bytes, width: int) -> Commit:
     entry = fields.get("entry") or {}
     if entry.get("type") == "observed":
         entry["width"] = width
+        symbols = entry.setdefault("symbols", [])
+        symbols += [(_NONE, key, spelling) for _, key, spelling in symbols]
     elif entry.get("type") == "refitted":
         entry["memories"] = dict.fromkeys(entry.get("states", ()), b"")
         entry["outcome"] = entry["outcome"].replace("rehearsed", "replayed")

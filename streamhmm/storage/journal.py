@@ -28,9 +28,14 @@ class Receipts(msgspec.Struct, omit_defaults=True):
 
     packets: list[int] = []
     payloads: dict[str, int] = {}  # a checksum of each topic's last
+    replayed: dict[str, int] = {}  # and of its retained one
     new_session: bool = False
+    settled: bool = False  # the broker has read our acknowledgement of packet id 1
     sequence: int = 0  # of the last delivery, where the broker keeps a log
     origin: tuple[str, int] = ("", 0)  # likewise, in a log that feeds that one
+    # Only in a checkpoint:
+    reuses_ids: bool = False
+    unheard: list[str] = []
 
 
 class Commit(msgspec.Struct, omit_defaults=True):

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 
 from paho.mqtt.client import WebsocketConnectionError, _WebsocketWrapper
 
-from streamhmm.transport.protocol import BrokerError, BrokerRefusal
+from streamhmm.transport.protocol import BrokerError, BrokerRefusal, HungUp
 from streamhmm.transport.settings import BrokerSettings
 
 Socket = socket.socket | _WebsocketWrapper
@@ -55,8 +55,8 @@ def explain(error: Exception, address: str) -> BrokerError:
             )
         case TimeoutError():
             return BrokerError(f"{broker} does not answer")
-        case EOFError():
-            return BrokerError(f"{broker} closed the connection")
+        case EOFError() | ConnectionResetError() | BrokenPipeError() | ssl.SSLEOFError():
+            return HungUp(f"{broker} closed the connection")
         case WebsocketConnectionError():
             return BrokerError(f"{broker} did not accept a WebSocket; check the port and path")
     cause = getattr(error, "strerror", None) or error

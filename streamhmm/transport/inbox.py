@@ -11,9 +11,18 @@ from streamhmm.transport.protocol import Delivery
 from streamhmm.transport.spool import Spool, weight
 
 BATCH_MESSAGES = 2_000
-BATCH_BYTES = 1 << 20  # the results of a batch of arrays take a hundred times its size
+BATCH_BYTES = 1 << 20
+BATCH_READINGS = 20_000  # which are decoded, and held, all at once
 MEMORY_BYTES = 8 << 20
 SHED_MESSAGES = 20_000  # waiting at QoS 0
+
+
+def most_readings(payload: bytes) -> int:
+    """About how many a payload can hold: its commas, less those between an object's fields."""
+    if len(payload) < 64:  # a batch of these is small enough
+        return 1
+    objects = payload.count(b"{")
+    return 1 + objects + max(payload.count(b",") - payload.count(b":"), 0)
 
 
 class Inbox:
@@ -53,13 +62,15 @@ class Inbox:
             self._waiting.extend(self._spool.take_segment())
             self._spooled -= len(self._waiting)
             self._bytes = sum(map(weight, self._waiting))
-        batch, size = [], 0
+        batch = []
+        size = readings = 0
         for _ in range(min(len(self._waiting), BATCH_MESSAGES)):
             batch.append(delivery := self._waiting.popleft())
             if not delivery.packet_id:
                 self._at_qos_0 -= 1
             size += weight(delivery)
-            if size >= BATCH_BYTES:
+            readings += most_readings(delivery.payload)
+            if size >= BATCH_BYTES or readings >= BATCH_READINGS:
                 break
         self._bytes -= size
         return batch if self._qos_1_allowance is None else self._allowed(batch)

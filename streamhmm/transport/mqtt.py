@@ -7,13 +7,17 @@ pinned and tests/transport holds the contract.
 """
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import aiomqtt
+from msgspec import structs
 from paho.mqtt import _packet
 from paho.mqtt import client as paho
 from paho.mqtt.enums import MQTTErrorCode
@@ -23,21 +27,25 @@ from paho.mqtt.reasoncodes import ReasonCode
 from streamhmm.transport.buffers import CHUNK_BYTES, BufferedSocket
 from streamhmm.transport.dial import Socket, dial, explain
 from streamhmm.transport.inbox import Inbox
+from streamhmm.transport.outgoing import Outgoing
 from streamhmm.transport.protocol import (
     BrokerError,
     BrokerRefusal,
     Delivery,
+    HungUp,
     Link,
     Message,
     Received,
 )
+from streamhmm.transport.refusals import Refusals
 from streamhmm.transport.settings import BrokerSettings
 
 CONNECT_SECONDS = 10  # or the keepalive, if that is shorter
 GOODBYE_SECONDS = 3
 REQUEST_SECONDS = 60
-MAX_UNCONFIRMED = 10_000  # well within the 65,535 packet ids
 MAX_UNSENT_BYTES = 4 << 20
+FILTERS_PER_REQUEST = 8  # the most that AWS IoT Core takes
+REQUESTS_AT_ONCE = 8
 MAX_SILENT_PINGS = 2
 
 # A delivery that was handed out comes again unless the broker has read its acknowledgement, and a
@@ -48,6 +56,7 @@ ACKS_PER_PING = 4_000
 MAX_UNREAD_ACKS = 16_000
 MAX_RECEIVED_AFTER_LOSS = 10_000
 
+log = logging.getLogger("streamhmm")
 SUCCESS = MQTTErrorCode.MQTT_ERR_SUCCESS
 T = TypeVar("T")
 
@@ -58,22 +67,55 @@ async def connect(
     client_id: str | None = None,
     will: Message | None = None,
     spool_directory: Path | None = None,
+    refusals: Refusals | None = None,
 ) -> AsyncIterator[Link]:
     """One connection: to the persistent session of `client_id`, or else to a clean one.
 
-    The broker publishes `will` unless the block ends normally.
+    The broker publishes `will` unless the block ends normally. Give the same `refusals` to each
+    connection, and what the broker will not take stops being sent.
     """
-    password = settings.read_password()
-    timeout = min(CONNECT_SECONDS, settings.keepalive)
-    inbox = Inbox(spool_directory)
-    link = MqttLink(await dial(settings, timeout), settings, password, client_id, will, inbox)
+    refusals, inbox = refusals or Refusals(), Inbox(spool_directory)
+    opened = partial(_opened, settings, client_id, inbox, refusals)
+    plain_will = will and structs.replace(will, retain=False)
     try:
-        await link.greet(timeout)
+        link = await opened(will if refusals.retain else plain_will)
+    except HungUp:
+        if not (will and will.retain and refusals.retain):
+            raise
+        # Is the broker on its way up, or is it the retained will? First see that it is up.
+        async with connect(settings):
+            pass
+        try:
+            link = await opened(will)
+        except HungUp:
+            link = await opened(plain_will)
+            refusals.forbid_retaining()
+    try:
         yield link
         await link.say_goodbye()
     finally:
         link.close(BrokerError("the connection has been closed"))
         inbox.clear()  # the link is in a reference cycle, and may not be collected for long
+
+
+async def _opened(
+    settings: BrokerSettings,
+    client_id: str | None,
+    inbox: Inbox,
+    refusals: Refusals,
+    will: Message | None,
+) -> "MqttLink":
+    timeout = min(CONNECT_SECONDS, settings.keepalive)
+    password = settings.read_password()
+    link = MqttLink(
+        await dial(settings, timeout), settings, password, client_id, will, inbox, refusals
+    )
+    try:
+        await link.greet(timeout)
+    except BaseException:
+        link.close(BrokerError("the connection has been closed"))
+        raise
+    return link
 
 
 class MqttLink(aiomqtt.Client):
@@ -87,6 +129,7 @@ class MqttLink(aiomqtt.Client):
         client_id: str | None,
         will: Message | None,
         inbox: Inbox,
+        refusals: Refusals,
     ) -> None:
         super().__init__(
             settings.host,
@@ -100,21 +143,19 @@ class MqttLink(aiomqtt.Client):
             timeout=REQUEST_SECONDS,
         )
         self.session_present = False
-        self.confirmed = 0
         self._settings = settings
         self._socket = BufferedSocket(sock)
         self._inbox = inbox
-        self._held: deque[Message] = deque()  # waiting for a free packet id, or behind one that is
-        self._unconfirmed: deque[int] = deque()  # packet ids, oldest first
-        self._confirmed_early: set[int] = set()
+        self._outgoing = Outgoing(refusals, self._client, self._ping)
+        self._requests = 0  # that await an answer
         self._persistent = client_id is not None
-        self._acks_sent = 0
+        self._pings = self._acks_sent = 0
         self._acks_read = 0  # by the broker
         self._acks_before_ping: deque[int] = deque()  # for each ping not yet answered
         self._failure: BrokerError | None = None
         self._changed = asyncio.Event()
         self._awaiting_broker = 0  # callers that need a reply, so that reading must go on
-        self._reading = False
+        self._leaving = self._reading = False
         self._writing = False
         self._silent_pings = 0
         self._ping_timer = self._loop.call_later(self._keepalive / 2, self._keep_alive)
@@ -136,23 +177,34 @@ class MqttLink(aiomqtt.Client):
     # The Link protocol
 
     @property
+    def confirmed(self) -> int:
+        return self._outgoing.confirmed
+
+    @property
     def shed(self) -> int:
         return self._inbox.shed
 
     async def subscribe_to(self, filters: Sequence[str]) -> None:
-        if not filters:
-            return
-        answers = await self._request(self.subscribe([(filter, 1) for filter in filters]))
+        def subscribe(some: Sequence[str]) -> Coroutine[Any, Any, Any]:
+            return self.subscribe([(filter, 1) for filter in some])
+
+        broker = f"the broker at {self._settings.address}"
+        answers = chain.from_iterable(await self._in_requests(subscribe, filters))
         for filter, answer in zip(filters, answers, strict=False):
-            if isinstance(answer, ReasonCode) and answer.is_failure:
+            if answer.is_failure:
                 raise BrokerRefusal(
-                    f"the broker at {self._settings.address} refused the subscription to "
-                    f"{filter!r}; check its access rules"
+                    f"{broker} refused the subscription to {filter!r}; check its access rules"
+                )
+            if answer.value == 0 and self._persistent:
+                log.warning(
+                    "Only QoS 0 is granted for %s by %s, so messages can be lost while the worker "
+                    "is away or overloaded",
+                    filter,
+                    broker,
                 )
 
     async def unsubscribe_from(self, filters: Sequence[str]) -> None:
-        if filters:
-            await self._request(self.unsubscribe(list(filters)))
+        await self._in_requests(lambda some: self.unsubscribe(list(some)), filters)
 
     async def receive(self, timeout: float) -> Received:
         await asyncio.sleep(0)  # under a backlog, this is the only turn that other tasks get
@@ -177,17 +229,22 @@ class MqttLink(aiomqtt.Client):
 
     def send(self, messages: Iterable[Message]) -> None:
         if not self._failure:
-            self._held.extend(messages)
+            self._outgoing.held.extend(messages)
             self._write()
 
     async def keep_up(self) -> None:
-        await self._until_broker(lambda: not self._held)
+        await self._until_broker(lambda: not self._outgoing.held)
         if self._persistent:
             await self._until_broker(lambda: self._acks_sent - self._acks_read <= MAX_UNREAD_ACKS)
         await self._until(lambda: len(self._socket.unsent) <= MAX_UNSENT_BYTES)
 
+    async def sync(self) -> None:
+        self._ping()
+        pings = self._pings
+        await self._until_broker(lambda: pings <= self._pings - len(self._acks_before_ping))
+
     async def drain(self) -> None:
-        await self._until_broker(lambda: not self._held and not self._unconfirmed)
+        await self._until_broker(lambda: self._outgoing.all_confirmed)
         await self._until(lambda: not self._socket.unsent)
 
     # The life of the connection
@@ -220,8 +277,9 @@ class MqttLink(aiomqtt.Client):
     async def say_goodbye(self) -> None:
         with suppress(BrokerError, TimeoutError):
             async with asyncio.timeout(GOODBYE_SECONDS):
-                await self._until_broker(lambda: not self._held)
+                await self._until_broker(lambda: not self._outgoing.held)
                 self._ping_timer.cancel()
+                self._leaving = True
                 self._client.disconnect()
                 # The broker hangs up first. Closing with anything unread would reset the
                 # connection, and the broker might never see our last packets.
@@ -231,6 +289,8 @@ class MqttLink(aiomqtt.Client):
         if self._failure:
             return
         self._failure = explain(cause, self._settings.address)
+        if isinstance(self._failure, HungUp) and not self._leaving:
+            self._outgoing.hung_up()
         self._ping_timer.cancel()
         self._loop.remove_reader(self._socket.raw.fileno())
         self._loop.remove_writer(self._socket.raw.fileno())
@@ -250,7 +310,9 @@ class MqttLink(aiomqtt.Client):
         self._ping_timer = self._loop.call_later(self._keepalive / 2, self._keep_alive)
 
     def _ping(self) -> None:
+        self._pings += 1
         self._acks_before_ping.append(self._acks_sent)
+        self._outgoing.pinged()
         self._client._send_pingreq()
 
     # Waiting
@@ -274,9 +336,28 @@ class MqttLink(aiomqtt.Client):
             self._awaiting_broker -= 1
             self._regulate_reading()
 
+    async def _in_requests(
+        self, ask: Callable[[Sequence[str]], Coroutine[Any, Any, T]], filters: Sequence[str]
+    ) -> list[T]:
+        parts = [
+            filters[i : i + FILTERS_PER_REQUEST]
+            for i in range(0, len(filters), FILTERS_PER_REQUEST)
+        ]
+        answers: list[T] = []
+
+        async def together(some: list[Sequence[str]]) -> list[T]:
+            return await asyncio.gather(*map(ask, some))
+
+        for first in range(0, len(parts), REQUESTS_AT_ONCE):
+            # Or a hang-up on the request could be blamed on a message.
+            await self._until_broker(lambda: not self._outgoing.alone)
+            answers += await self._request(together(parts[first : first + REQUESTS_AT_ONCE]))
+        return answers
+
     async def _request(self, request: Coroutine[Any, Any, T]) -> T:
         """Run one of aiomqtt's requests, which by itself would not notice a lost connection."""
         task = self._loop.create_task(request)
+        self._requests += 1
         task.add_done_callback(lambda _: self._changed.set())
         try:
             await self._until_broker(task.done)
@@ -285,6 +366,8 @@ class MqttLink(aiomqtt.Client):
             raise explain(error, self._settings.address) from None
         finally:
             task.cancel()
+            self._requests -= 1
+            self._write()
 
     def _raise_if_lost(self) -> None:
         if self._failure:
@@ -318,7 +401,7 @@ class MqttLink(aiomqtt.Client):
             self.close(error)
         self._regulate_reading()
         self._changed.set()
-        if self._held:
+        if self._outgoing.held:
             self._loop.call_soon(self._write)  # confirmations have freed packet ids
 
     def _handle_publish(self) -> MQTTErrorCode:
@@ -332,15 +415,13 @@ class MqttLink(aiomqtt.Client):
     def _handle_puback(self, _: str) -> MQTTErrorCode:
         packet = self._client._in_packet
         puback = _packet.decode_puback(packet["command"], packet["packet"], paho.MQTTv311)
-        self._confirmed_early.add(puback.mid)
-        while self._unconfirmed and self._unconfirmed[0] in self._confirmed_early:
-            self._confirmed_early.remove(self._unconfirmed.popleft())
-            self.confirmed += 1
+        self._outgoing.confirm(puback.mid)
         return SUCCESS
 
     def _handle_pingresp(self) -> MQTTErrorCode:
         if self._acks_before_ping:
             self._acks_read = self._acks_before_ping.popleft()
+            self._outgoing.answered()
         return SUCCESS
 
     # Writing
@@ -357,7 +438,7 @@ class MqttLink(aiomqtt.Client):
         if self._failure:
             return
         try:
-            self._encode_held()
+            self._outgoing.encode(may_try_alone=not self._requests)
             self._socket.flush()
         except Exception as error:
             self._read()  # the broker's last words may say why
@@ -374,15 +455,3 @@ class MqttLink(aiomqtt.Client):
     def _resume_writing(self) -> None:
         self._silent_pings = 0  # room in a full socket shows that the broker is reading
         self._write()
-
-    def _encode_held(self) -> None:
-        held, encode = self._held, self._client._send_publish
-        while held:
-            message, packet_id = held[0], 0
-            if message.qos:
-                if len(self._unconfirmed) >= MAX_UNCONFIRMED:
-                    return
-                packet_id = self._client._mid_generate()
-                self._unconfirmed.append(packet_id)
-            encode(packet_id, message.topic.encode(), message.payload, message.qos, message.retain)
-            held.popleft()

@@ -53,6 +53,10 @@ class BrokerError(OSError):
     """The connection failed or was lost; trying again may help."""
 
 
+class HungUp(BrokerError):
+    """The broker closed the connection, which is also how it refuses what it is sent."""
+
+
 class BrokerRefusal(BrokerError):
     """The broker refused the credentials or a subscription, or failed verification."""
 
@@ -99,6 +103,9 @@ class Link(Protocol):
         Call it after each batch: then fewer than 30,000 of the deliveries that this link handed
         out can come again after a crash or a lost connection.
         """
+
+    async def sync(self) -> None:
+        """Wait until the broker has read all that was sent, acknowledgements too."""
 
     async def drain(self) -> None:
         """Wait until everything is written and every QoS 1 message is confirmed."""

@@ -47,6 +47,10 @@ class Credentials(BaseModel):
             context = ssl.create_default_context(cafile=self.ca_file)
         except OSError as error:
             raise BrokerRefusal(f"cannot use ca_file {self.ca_file}: {error.strerror}") from None
+        if self.ca_file:
+            # From Python 3.13 it would also demand extensions that few home-made authorities have.
+            # The chain, the dates and the host name are verified all the same.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.cert_file:
             try:
                 # Without a password argument, an encrypted key would prompt on the terminal.
@@ -65,6 +69,7 @@ class BrokerSettings(Credentials):
     url: str = Field(default="mqtt://localhost:1883", repr=False)  # its query may hold a token
     client_id: str | None = Field(default=None, min_length=1)
     keepalive: int = Field(default=30, ge=1, le=65535)  # seconds
+    alpn: str | None = Field(default=None, pattern=r"^[!-~]{1,255}$")  # a protocol to offer in TLS
 
     @model_validator(mode="before")
     @classmethod
@@ -104,9 +109,15 @@ class BrokerSettings(Credentials):
 
     @model_validator(mode="after")
     def _check_tls(self) -> Self:
-        if (self.ca_file or self.cert_file) and not self.uses_tls:
-            raise ValueError("ca_file and cert_file need an mqtts:// or wss:// URL")
+        if (self.ca_file or self.cert_file or self.alpn) and not self.uses_tls:
+            raise ValueError("alpn, ca_file and cert_file need an mqtts:// or wss:// URL")
         return self
+
+    def tls_context(self) -> ssl.SSLContext:
+        context = super().tls_context()
+        if self.alpn:
+            context.set_alpn_protocols([self.alpn])
+        return context
 
     @property
     def scheme(self) -> str:

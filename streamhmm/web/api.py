@@ -112,6 +112,10 @@ class Api:
     async def _stream(self, parts: tuple[str, ...], request: web.Request) -> Record:
         durable, stream = known_stream(self._host, request)
         steps = number(request, "steps", 20, 1, 1000)
+        try:
+            stream.feed.check_steps(steps)
+        except ValueError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
         limit = number(request, "limit", 500, 1, MOST_OBSERVATIONS)
         page = StreamPage(stream, limit)
         alerts = _alerts_of(durable, stream)

@@ -62,7 +62,11 @@ class StreamPage:
             return {**self._axis(), "smoothed": None, "path": None}
         regime, past = predictor.regime, self._past[-self._limit :]
         series, places = as_series(
-            self._stream.feed, [self._past], regime.emission.symbol_names, predictor.unseen
+            self._stream.feed,
+            [self._past],
+            regime.emission.symbol_names,
+            predictor.unseen,
+            bounded=True,
         )
         places = places[-len(past) :]
         smoothed, path = regime.smooth(series)[places], regime.decode(series)[places]

@@ -6,7 +6,7 @@ import signal
 import sqlite3
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import closing, contextmanager
 
 from streamhmm.service.config.sections import OutputSettings
@@ -14,7 +14,8 @@ from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
 from tests.brokers import PATIENCE, Listener, publish
 from tests.commands import streamhmm
-from tests.service.feeds import WARDS, retained
+from tests.other_brokers import Nats
+from tests.service.feeds import WARDS, assert_filtered, history, retained
 from tests.workers import STREAMHMM, WorkerProcess, newest, records
 
 REFIT = {"every": 100, "window": 200}
@@ -34,6 +35,17 @@ from streamhmm.transport.mqtt import MqttLink
 def acknowledge(self, received, acknowledge=MqttLink.acknowledge):
     if any(delivery.packet_id == {} for delivery in received.deliveries):
         os.kill(os.getpid(), 9)
+    acknowledge(self, received)
+
+MqttLink.acknowledge = acknowledge
+import streamhmm.__main__
+"""
+DIE_AT_THE_SECOND_ACKNOWLEDGEMENT = """
+import os
+from streamhmm.transport.mqtt import MqttLink
+
+def acknowledge(self, received, acknowledge=MqttLink.acknowledge):
+    MqttLink.acknowledge = lambda *_: os.kill(os.getpid(), 9)
     acknowledge(self, received)
 
 MqttLink.acknowledge = acknowledge
@@ -176,8 +188,9 @@ class Trial:
             rows = database.execute("SELECT * FROM whole ORDER BY position").fetchall()
         with Store(self._origin) as store:
             durable = DurableEngine(store, OutputSettings(qos=1))
-            for _, record in store.journal.commits(rows, durable.position):
-                durable.apply(record)
+            for position, commit in store.journal.commits(rows, durable.position):
+                durable.queue(position, commit)
+                durable.work_off()
         with Store(self._worker.data_dir) as store:
             assert current(DurableEngine(store, OutputSettings())) == current(durable)
         return [message for _, messages in durable.outbox.owed for message in messages]
@@ -212,3 +225,51 @@ def trial(broker, seed, parent=None):
         Listener(broker.url, "streamhmm/#", qos=0) as listener,
     ):
         yield Trial(broker, worker, listener, seed)
+
+
+def stamped_and_bare(broker, kills, count, seed, parent=None):
+    """The trial for any broker. Returns how many readings with no timestamp were applied twice.
+
+    Every third kill is between a commit and its acknowledgement, and the rest are at random.
+    """
+    chance, sent = random.Random(seed), {"ward/stamped": [], "ward/bare": []}
+    config = {"broker": {"url": broker.url}, "feeds": [WARDS], "storage": {"history": 10**7}}
+    keeps_order = not isinstance(broker, Nats)
+    with WorkerProcess(config, parent=parent) as worker:
+        for kill in range(kills):
+            worker.kill()
+            messages = []
+            for topic in chance.choices(list(sent), k=count):
+                sent[topic].append(value := chance.choice([4, 4, 4, 12]))
+                stamp = {"ts": 1_700_000_000 + len(sent[topic])} if topic == "ward/stamped" else {}
+                messages.append((topic, json.dumps({"value": value} | stamp)))
+            publish(broker.url, messages)
+            if kill % 3 == 1:
+                worker.program = [sys.executable, "-c", DIE_AT_THE_SECOND_ACKNOWLEDGEMENT]
+                worker.launch()
+                while worker.process.poll() is None:
+                    publish(broker.url, [("ward/other", 4)])
+                    time.sleep(0.1)
+                worker.program = STREAMHMM
+            else:
+                worker.launch().wait_for_metric("messages_total", chance.randint(1, count // 2))
+        worker.kill()
+        worker.start()
+
+        def caught_up():
+            seqs = {stream: result["seq"] for stream, result in newest(worker).items()}
+            return all(seqs.get(stream, 0) >= len(values) for stream, values in sent.items())
+
+        worker.wait_until(caught_up)
+        time.sleep(2)  # for anything that is sent again late
+        stamped = newest(worker)["ward/stamped"]
+        worker.stop()
+        bare = history(worker.data_dir, "ward/bare")
+        exported = streamhmm("export", "--data-dir", worker.data_dir, "--stream", "ward/stamped")
+    assert [row["value"] for row in exported.records] == sent["ward/stamped"]
+    assert not Counter(sent["ward/bare"]) - Counter(bare)
+    if keeps_order:
+        assert_filtered(stamped, sent["ward/stamped"])
+        remaining = iter(bare)
+        assert all(value in remaining for value in sent["ward/bare"])
+    return len(bare) - len(sent["ward/bare"])

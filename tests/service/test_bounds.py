@@ -3,12 +3,13 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from streamhmm.transport.inbox import SHED_MESSAGES
 from tests.brokers import Listener, Mosquitto, publish
 from tests.service.feeds import WARDS, assert_filtered, retained
-from tests.workers import records
+from tests.workers import api, records, wait_for_seq
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -91,3 +92,33 @@ def test_a_bug_in_reading_or_writing_one_message_costs_only_that(mosquitto, new_
     worker.wait_for_metric("rejections_total", reason="internal_error")
     assert worker.log.count("please report this") == 2
     assert_filtered(retained(mosquitto, 1)["ward/a"], [4, 17, 5])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("qos", [0, 1])
+def test_a_backlog_of_long_arrays_stays_out_of_memory_even_across_a_kill(
+    qos, mosquitto, new_worker
+):
+    worker = new_worker(mosquitto, WARDS, output={"qos": qos}).start()
+    idle = worker.peak_memory
+    worker.stop()
+    publish(mosquitto.url, [("ward/a", json.dumps([4] * 10_000, separators=(",", ":")))] * 15)
+    worker.start().wait_for_metric("observations_total", 50_000)
+    assert worker.peak_memory - idle < 100 << 20
+    worker.kill()
+    assert wait_for_seq(worker.start(), "ward/a", 150_000)
+    assert worker.peak_memory - idle < 100 << 20
+
+
+def test_a_slow_message_is_worked_off_without_losing_the_broker(mosquitto, new_worker):
+    feed = {"topic": "tank", "refit": False, "forecast": {"steps": 24}}
+    worker = new_worker(mosquitto, feed, login={"keepalive": 2}).start()
+    walk = np.random.default_rng(0).normal(size=500).cumsum().tolist()
+    publish(mosquitto.url, [("tank", json.dumps(walk[:100]))])
+    worker.wait_for_metric("refits_total")
+    assert api(worker, "model?stream=tank")["model"]["forecasts_from"] == "dynamics"
+    publish(mosquitto.url, [("tank", json.dumps(walk[100:]))])
+    counts = set()
+    worker.wait_until(lambda: counts.add(worker.metric("observations_total")) or 500 in counts)
+    assert len(counts) > 5  # it answered along the way
+    assert worker.log.count("Subscribed") == 1

@@ -74,6 +74,7 @@ class Unplugged:
         self.durable.outbox.owed.clear()
         pipeline = self.worker.pipeline
         pipeline.commit(pipeline.read(Received(deliveries), now()), _NoBroker())
+        self.durable.work_off()
         return self.published("state")
 
     def published(self, kind):

@@ -1,12 +1,15 @@
 """Passwords, access rules, TLS and WebSockets, against Mosquitto."""
 
+import asyncio
 import json
+import ssl
+import subprocess
 import traceback
 from pathlib import Path
 
 import pytest
 
-from streamhmm.transport.protocol import BrokerRefusal, Message, Received
+from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Message, Received
 from tests.brokers import Mosquitto, free_port, tls_lines
 from tests.transport.links import in_event_loop, link_to, numbers, payloads, receive
 
@@ -105,3 +108,42 @@ async def test_websockets(scheme, pem):
         async with link_to(broker.url):
             pass  # it answers only once all its listeners are open
         await round_trip(f"{scheme}://127.0.0.1:{port}", ca_file=pem / "ca" if secure else None)
+
+
+@in_event_loop
+async def test_certificates_with_no_extensions_are_verified_and_accepted(needs_mosquitto, tmp_path):
+    """As Mosquitto's manual makes them. Python's defaults refuse them from 3.13 on."""
+
+    def openssl(line):
+        subprocess.run(["openssl", *line.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    for name in ("ca", "other"):
+        openssl(
+            f"req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}"
+        )
+    openssl("req -newkey rsa:2048 -nodes -subj /CN=localhost -keyout server.key -out request")
+    openssl("x509 -req -in request -CA ca -CAkey ca.key -CAcreateserial -out server.crt")
+    with Mosquitto(*tls_lines(tmp_path)) as broker:
+        url = f"mqtts://localhost:{broker.port}"
+        await round_trip(url, ca_file=tmp_path / "ca")
+        assert "failed verification" in str(await refusal(url, ca_file=tmp_path / "other"))
+        by_address = f"mqtts://127.0.0.1:{broker.port}"
+        assert "failed verification" in str(await refusal(by_address, ca_file=tmp_path / "ca"))
+
+
+@in_event_loop
+async def test_alpn_is_offered(pem):
+    context, chosen = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.load_cert_chain(pem / "server.crt", pem / "server.key")
+    context.set_alpn_protocols(["x-amzn-mqtt-ca"])
+
+    def note(_, writer):
+        chosen.append(writer.get_extra_info("ssl_object").selected_alpn_protocol())
+        writer.close()
+
+    async with await asyncio.start_server(note, "127.0.0.1", 0, ssl=context) as server:
+        url = f"mqtts://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        with pytest.raises(BrokerError):
+            async with link_to(url, ca_file=pem / "ca", alpn="x-amzn-mqtt-ca"):
+                pass
+    assert chosen == ["x-amzn-mqtt-ca"]

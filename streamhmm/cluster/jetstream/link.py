@@ -4,12 +4,14 @@ import asyncio
 import hashlib
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import Protocol
 
 from streamhmm.cluster.jetstream.leases import Tenure
 from streamhmm.cluster.jetstream.reader import Reader
 from streamhmm.cluster.jetstream.relay import Relay
 from streamhmm.cluster.jetstream.servers import REQUEST_SECONDS, explained
+from streamhmm.transport.inbox import BATCH_READINGS, most_readings
 from streamhmm.transport.protocol import Delivery, Link, Message, Received
 from streamhmm.transport.subjects import subject_of
 
@@ -67,6 +69,10 @@ class PartitionLink:
         batch = list(self._later) or await self._reader.receive(timeout)
         self._later.clear()
         self._tenure.check()
+        readings = accumulate(most_readings(delivery.payload) for delivery in batch)
+        taken = 1 + sum(count < BATCH_READINGS for count in readings)
+        self._later.extend(batch[taken:])
+        del batch[taken:]
         while batch and batch[0].sequence <= self._replay_until < batch[-1].sequence:
             self._later.appendleft(batch.pop())  # so that a batch is all replay, or all news
         if not batch:
@@ -113,6 +119,9 @@ class PartitionLink:
                 raise
             self.confirmed += len(promised)
             self._tenure.published = max(self._tenure.published, done)
+
+    async def sync(self) -> None:
+        await self.keep_up()
 
     async def drain(self) -> None:
         await self.keep_up()

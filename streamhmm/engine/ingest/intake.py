@@ -9,7 +9,7 @@ from streamhmm.base.times import NO_TIME
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Observed
 from streamhmm.engine.ingest.observations import (
-    IMPORTED,
+    BELATED,
     STAMPED,
     SYMBOL_FLOOR,
     Observations,
@@ -51,8 +51,17 @@ class Intake:
         self._words: dict[int, tuple[int, int]] = {}  # stream: its `seq` then, and words since
         self._repeats = Repeats(engine)
 
-    def admit(self, readings: Readings, now: int | Ints, is_past: bool = False) -> Admission:
-        """`now` is the time of readings that have none of their own: one for all, or one each."""
+    def admit(
+        self,
+        readings: Readings,
+        now: int | Ints,
+        is_past: bool = False,
+        resent: bool | Flags = False,
+    ) -> Admission:
+        """`now` is the time of readings that have none of their own: one for all, or one each.
+
+        A broker may have `resent` some behind newer ones.
+        """
         admission = Admission(
             Observed(b"", readings.values.shape[1], quiet=is_past),
             np.ones(len(readings.ts), dtype=np.bool_),
@@ -63,7 +72,7 @@ class Intake:
         batch = Observations(
             self._find_streams(readings, admission),
             np.where(stamped, readings.ts, now),
-            stamped * np.uint8(STAMPED | IMPORTED * is_past),
+            (stamped * (STAMPED | BELATED * (is_past | resent))).astype(np.uint8),
             readings.values,
         )
         if readings.symbols:
@@ -126,9 +135,11 @@ class Intake:
     def _check_symbols(self, batch: Observations, readings: Readings, admission: Admission) -> None:
         """Refuse words sent to a numeric stream, and a stream's symbols past the limit."""
         tables, entry, values = self._tables, admission.entry, batch.values[:, 0]
-        wordy = np.unique(batch.stream[admission.kept & (values >= SYMBOL_FLOOR)])
-        known = all(key in tables.symbols for key in readings.symbols)
-        if known and tables.streams["symbolic"][wordy].all():
+        words = admission.kept & (values >= SYMBOL_FLOOR)
+        wordy = np.unique(batch.stream[words])
+        pairs = set(zip(batch.stream[words].tolist(), values[words].tolist(), strict=True))
+        unlisted = {pair for pair in pairs if not tables.symbols.has(*pair)}
+        if not unlisted and tables.streams["symbolic"][wordy].all():
             return
         kinds = {s: self._kind(s) for s in wordy.tolist()}
         introduced = {s: int(tables.streams["symbols"][s]) for s in kinds}
@@ -146,7 +157,7 @@ class Intake:
             if doubted and self._words_in_a_row(stream) < WORDS_TO_BELIEVE:
                 admission.refuse(row, *_not_a_number(word))
                 continue
-            if value not in tables.symbols and value not in new:
+            if value not in tables.symbols.spellings and value not in new:
                 if introduced[stream] >= self._limits.symbols:
                     reason = (
                         f"the stream has {self._limits.symbols} symbols already (limits.symbols)"
@@ -155,6 +166,8 @@ class Intake:
                     continue
                 new.add(value)
                 introduced[stream] += 1
+            if (stream, value) in unlisted:
+                unlisted.remove((stream, value))
                 entry.symbols.append((stream, value, word))
             if kinds[stream] != "symbolic":
                 kinds[stream] = "symbolic"

@@ -13,7 +13,7 @@ from streamhmm.hmm.kernels.compiling import Flags, Floats, Ints
 STAMPED = 1  # flag: the time is the publisher's own, not the time of arrival
 LATE = 2  # flag, in history: it arrived after a newer one
 REVISION = 4  # flag: it replaces an earlier reading of the same time
-IMPORTED = 8  # flag: it is from a file of past data, so being old says nothing about any clock
+BELATED = 8  # flag: it was imported or sent again, so being old says nothing about any clock
 Bytes = NDArray[np.uint8]
 
 # A symbol travels in the same float column as numbers, as a hash beyond their range.

@@ -17,6 +17,8 @@ from streamhmm.engine.ingest.observations import (
 from streamhmm.engine.state.rows import Rows, grown
 from streamhmm.hmm.kernels.compiling import Flags, Ints, kernel
 
+Values = tuple[float, ...]
+
 
 class Repeats:
     def __init__(self, engine: Engine) -> None:
@@ -39,31 +41,36 @@ class Repeats:
             own = own[np.isin(batch.ts[own], times)]
             feed = tables.feeds[joining.get(stream, tables.streams["feed"][stream])]
             width, revises = len(feed.modelled), feed.settings.revisions
-            held = self._held(stream, times, width)
+            held = self._held(stream, times, width, revises)
             for row, (ts, value) in zip(own.tolist(), _readings(batch[own], width), strict=True):
-                # Where readings are revised, only the standing one can be repeated.
-                if value in (held[ts][-1:] if revises else held[ts]):
+                if value in held[ts]:
                     kept[row] = False
                     continue
                 batch.flags[row] |= REVISION if revises and held[ts] else 0
-                held[ts].append(value)
+                _hold(held[ts], value, revises)
         return before - int(kept.sum())
 
-    def _held(self, stream: int, times: Ints, width: int) -> dict[int, list[list[float]]]:
-        held, row = defaultdict(list), self._engine.tables.streams[stream]
+    def _held(self, stream: int, times: Ints, width: int, revises: bool) -> dict[int, set[Values]]:
+        held, row = defaultdict[int, set[Values]](set), self._engine.tables.streams[stream]
         if row["count"]:
             past = self._engine.past(stream, since=int(times.min()))
             for ts, value in _readings(
                 past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width
             ):
-                held[ts].append(value)
+                _hold(held[ts], value, revises)
         return held
 
 
-def _readings(rows: Observations | Past, width: int) -> list[tuple[int, list[float]]]:
+def _hold(held: set[Values], value: Values, revises: bool) -> None:
+    if revises:  # only the standing one can be repeated
+        held.clear()
+    held.add(value)
+
+
+def _readings(rows: Observations | Past, width: int) -> list[tuple[int, Values]]:
     """Times and values, in which one missing reading equals another."""
     values = np.nan_to_num(rows.values[:, :width], nan=-SYMBOL_FLOOR).tolist()
-    return list(zip(rows.ts.tolist(), values, strict=True))
+    return list(zip(rows.ts.tolist(), map(tuple, values), strict=True))
 
 
 @kernel

@@ -111,7 +111,6 @@ def make_job(engine: Engine, task: Task) -> Job | None:
         for row in rows
     ]
     model = tables.models.stored.get(int(owner["model"]))
-    wordy = any(streams[row]["symbolic"] or streams[row]["symbols"] for row in rows)
     return Job(
         task,
         tables.edition,
@@ -120,7 +119,7 @@ def make_job(engine: Engine, task: Task) -> Job | None:
         int(owner["count"]),
         int(owner["fitted"]),
         model.document if model else None,
-        tables.symbols if wordy else {},
+        tables.symbols.of(rows),
     )
 
 

@@ -10,9 +10,10 @@ from streamhmm.engine.state.rows import NEVER, new_streams
 from streamhmm.engine.step.clock import LONGEST_GAP, count_steps
 from streamhmm.engine.step.filtering import encode_all
 from streamhmm.hmm.kernels.compiling import Floats, Ints
-from streamhmm.hmm.series import START, STAY, STEP, Series
+from streamhmm.hmm.series import START, STEP, Series, link_over
 
 MOST_HELD_STEPS = 50_000  # that a refit learns from
+ROWS_PER_OBSERVATION = 4  # beyond which leaping over gaps is quicker than a row for each step
 
 
 def in_time_order(past: Past, clock: int = NEVER) -> Past:
@@ -28,16 +29,28 @@ def in_time_order(past: Past, clock: int = NEVER) -> Past:
 
 
 def as_series(
-    feed: Feed, pasts: list[Past], symbols: tuple[str, ...], unseen: tuple[int, ...] = ()
+    feed: Feed,
+    pasts: list[Past],
+    symbols: tuple[str, ...],
+    unseen: tuple[int, ...] = (),
+    bounded: bool = False,
 ) -> tuple[Series, Ints]:
-    """A sequence for each past, and where in the series each observation is."""
+    """A sequence for each past, and where in the series each observation is.
+
+    Each step has a row, unless the series is `bounded` and would then be mostly gaps.
+    """
     past, ends = Past.joined(pasts), np.cumsum([len(own) for own in pasts])
     firsts = [int(end) - len(own) for end, own in zip(ends, pasts, strict=True) if len(own)]
     steps, clock = _steps(feed, past.ts, firsts)
-    places = np.cumsum(np.maximum(steps, 1)) - 1
-    size = int(places[-1]) + 1 if len(places) else 0
+    rows = np.maximum(steps, 1)  # that each observation ends
+    if bounded and rows.sum() > ROWS_PER_OBSERVATION * len(rows) + LONGEST_GAP:
+        rows = np.minimum(rows, MOST_HELD_STEPS // len(rows) + 1 if feed.settings.hold else 1)
+    places = np.cumsum(rows) - 1
+    size = int(rows.sum())
     links, seconds = np.full(size, STEP, np.uint8), np.full(size, np.nan)
-    links[places[steps == 0]], links[places[firsts]], seconds[places] = STAY, START, clock
+    links[places] = link_over(steps - (rows - 1))
+    links[places[firsts]] = START
+    seconds[places] = clock
     columns = np.delete(np.arange(len(feed.modelled)), unseen)
     encoded = np.ascontiguousarray(past.values[:, columns])
     encode_all(encoded, np.array([reading_of(symbol) for symbol in symbols], dtype=np.float64))

@@ -64,7 +64,7 @@ class Window:
     def training_on(self, pasts: list[Past], may_be_counts: bool) -> Training:
         """Raises ValueError if they hold too little to learn from."""
         feed = self.feed
-        series, _ = as_series(feed, pasts, self.symbols, self.unseen)
+        series, _ = as_series(feed, pasts, self.symbols, self.unseen, bounded=True)
         features = feed.features_but(self.unseen)
         training = Training(
             series,
@@ -116,6 +116,6 @@ def _periods(feed: Feed, series: Series) -> tuple[float, ...] | None:
     """The seasons that were asked for, in steps."""
     if (lengths := feed.settings.learn.seasons) is None:
         return None
-    interval = sampling_interval(series.seconds) or np.inf
+    interval = sampling_interval(series) or np.inf
     steps = [n.total_seconds() / interval if isinstance(n, timedelta) else n for n in lengths]
     return tuple(float(n) for n in steps if n >= 2)

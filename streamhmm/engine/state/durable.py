@@ -15,6 +15,7 @@ from streamhmm.engine.state.arena import Arena, Ragged
 from streamhmm.engine.state.models import Models
 from streamhmm.engine.state.naming import Keys, Source
 from streamhmm.engine.state.rows import NONE, RESULT, SCHEDULE, STREAM, Rows
+from streamhmm.engine.state.symbols import Symbols
 from streamhmm.engine.state.tables import Tables
 from streamhmm.hmm.kernels.compiling import source_digest
 from streamhmm.hmm.kernels.layout import BELIEF_START
@@ -56,6 +57,7 @@ class Durable(Struct):
     keys: dict[int, str]
     dormant: dict[int, Source]
     symbols: dict[float, str]
+    symbols_used: dict[int, list[float]]
     models: dict[int, StoredModel]
     alerts: list[Alert]
     spells: list[Spell]
@@ -88,7 +90,8 @@ def snapshot(tables: Tables) -> Callable[[], tuple[Durable, WorkingMemory]]:
         list(tables.names),
         dict(tables.keys),
         dict(tables.dormant),
-        dict(tables.symbols),
+        dict(tables.symbols.spellings),
+        {row: list(keys) for row, keys in tables.symbols.used.items()},
         dict(tables.models.stored),
         list(tables.alerts.open.values()),
         list(tables.alerts.spells.values()),
@@ -141,7 +144,7 @@ def restore(durable: Durable, working: WorkingMemory | None) -> Tables:
         if not name and row not in durable.dormant
     }
     tables.keys = Keys(durable.keys)
-    tables.symbols = durable.symbols
+    tables.symbols = Symbols(durable.symbols, durable.symbols_used)
     tables.alerts = AlertBook(durable.alerts, durable.spells)
     tables.models = Models(durable.models)
     tables.reserve(len(durable.names))

@@ -11,6 +11,7 @@ from streamhmm.engine.alerts.silence import AUTOMATIC
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import FeedSettings
 from streamhmm.engine.state.rows import FEED, NONE, Rows
+from streamhmm.engine.step.slices import observation_cost
 from streamhmm.hmm.kernels.compiling import Floats
 
 # The anomaly score that opens an alert, at each sensitivity.
@@ -27,6 +28,7 @@ def feed_rows(feeds: list[Feed]) -> tuple[Rows, Floats]:
         row["features"] = feed.dimensions
         row["columns"] = len(feed.modelled)
         row["width"] = len(feed.columns)
+        row["cost"] = observation_cost(feed, 1)
         row["shared"] = feed.shared
         row["given"] = bool(feed.model)
         row["refits"] = settings.refit is not None

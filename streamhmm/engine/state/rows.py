@@ -72,6 +72,7 @@ FEED = np.dtype(
         ("columns", "i4"),  # that its models read
         ("width", "i4"),  # the same, with its limits
         ("result_size", "i4"),  # the most numbers in any of its streams' results
+        ("cost", "f8"),  # the most that one of their observations takes; see `slices.py`
         ("given", "?"),  # whether its model came from a file
         ("hold", "?"),
         ("revisions", "?"),

@@ -12,9 +12,11 @@ from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.models import Models
 from streamhmm.engine.state.naming import Keys, Source
 from streamhmm.engine.state.rows import NONE, RESULT, grown, new_streams
+from streamhmm.engine.state.symbols import Symbols
 from streamhmm.engine.step.advance import Arrays
 from streamhmm.engine.step.layout import memory_size, predictor_header, predictor_work
 from streamhmm.engine.step.outlook import Forecaster
+from streamhmm.engine.step.slices import observation_cost
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, View, new_memory
 
 _BLANK = new_streams(1)[0]
@@ -36,7 +38,7 @@ class Tables:
         self.cold: set[int] = set()
         self.generations = Counter[int]()  # to tell a stream from an earlier one in its row
         self.keys = Keys()
-        self.symbols: dict[float, str] = {}
+        self.symbols = Symbols()
         self.alerts = AlertBook([], [])
         self.streams = new_streams(0)
         self.latest = np.zeros(0, RESULT)
@@ -116,6 +118,7 @@ class Tables:
         self.rows.pop(self.names[row], None)
         self.dormant.pop(row, None)
         self.keys.release(row)
+        self.symbols.release(row)
         self.names[row] = ""
         self.streams[row] = _BLANK
         self.vacant[row] = None
@@ -173,6 +176,8 @@ class Tables:
         row = self.feed_rows[feed]
         size = self.feeds[feed].result_size(self.models.stored[model])
         row["result_size"] = max(row["result_size"], size)
+        states = len(self.models.stored[model].states)
+        row["cost"] = max(row["cost"], observation_cost(self.feeds[feed], states))
         needed = predictor_header(self.models.arena[self.models.places[model]]).work_size
         if needed > self._work.shape[1]:
             self._work = predictor_work(needed)

@@ -3,7 +3,7 @@
 import math
 
 from streamhmm.base.times import DAY, NO_TIME
-from streamhmm.engine.ingest.observations import IMPORTED, REVISION, STAMPED
+from streamhmm.engine.ingest.observations import BELATED, REVISION, STAMPED
 from streamhmm.engine.state.rows import Rows
 from streamhmm.hmm.kernels.compiling import Floats, Ints, inner, kernel
 from streamhmm.hmm.kernels.layout import View
@@ -43,7 +43,7 @@ def tick(stream: View, feed: View, ts: int, local: int, flags: int) -> int:
     if ts == NO_TIME:
         return 1
     afresh = stream.clock == NO_TIME
-    if ts < stream.clock and flags & (REVISION | IMPORTED):
+    if ts < stream.clock and flags & (REVISION | BELATED):
         return LATE_STEP
     if ts < stream.clock and flags & STAMPED:
         stream.lates = stream.lates + 1 if stream.lates and ts >= stream.late_clock else 1

@@ -15,10 +15,12 @@ from streamhmm.engine.results import Outlook
 from streamhmm.engine.state.rows import NONE
 from streamhmm.engine.step.layout import Running, leader, model_feature, predictor_work, running_of
 from streamhmm.engine.step.reporting import spread_out
-from streamhmm.hmm.inference.forecast import Forecast
+from streamhmm.hmm.inference.forecast import PATHS, Forecast
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, header_of
 
+MOST_DRAWS = 1_000_000  # in a simulation: half a second, and 30 MB
+FEWEST_PATHS = 50
 LAST_TIME = 253_000_000_000_000_000  # in the year 9987, so that any date can be written
 
 
@@ -44,8 +46,12 @@ class Forecaster:
         return self._summary(self._forecast(steps))
 
     def passing(self, side: str, limit: float, steps: int, feature: int = 0) -> Floats:
-        """The probability of having gone "above" or "below" a limit by each step, if known."""
-        return self._passing(self._forecast(steps), side, limit, feature)
+        """The probability of having gone "above" or "below" a limit by each step, if known.
+
+        It looks no further than the feed's horizon.
+        """
+        forecast = self._far_forecast if steps > 1 else self._forecast(1)
+        return self._passing(forecast, side, limit, feature)[:steps]
 
     def limit(self, given: float | str | None) -> float:
         """A fixed limit, or the last that the stream sent; NaN if there is none."""
@@ -54,7 +60,8 @@ class Forecaster:
         return float(self.last_values[len(self.feed.modelled) + self.feed.limits.index(given)])
 
     def outlook(self, steps: int) -> Outlook:
-        regime, forecast = self._running.regime, self._forecast(steps)
+        regime = self._running.regime
+        forecast = self._far_forecast if steps == self.feed.horizon else self._forecast(steps)
         beliefs = Forecast(regime.model, regime.memory, steps).belief
         wanted = self.feed.settings.forecast
         passing = {
@@ -69,10 +76,16 @@ class Forecaster:
     def _running(self) -> Running:
         return running_of(self.packed, self.memory, predictor_work(0))
 
+    @cached_property
+    def _far_forecast(self) -> Forecast:
+        """One simulation for all the rules."""
+        return self._forecast(self.feed.horizon)
+
     def _forecast(self, steps: int) -> Forecast:
         """Any simulation is seeded by the stream and its `seq`, so that a replay repeats it."""
         model, memory, _ = leader(self._running)
-        return Forecast(model, memory, steps, [zlib.crc32(self.name.encode()), self.seq])
+        paths = min(max(MOST_DRAWS // (steps * self.feed.dimensions), FEWEST_PATHS), PATHS)
+        return Forecast(model, memory, steps, [zlib.crc32(self.name.encode()), self.seq], paths)
 
     def _summary(self, forecast: Forecast) -> Floats:
         levels = self.feed.settings.forecast.quantiles

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.hmm.inference.forward import BLOCK, Likelihood, forward_part
+from streamhmm.hmm.inference.leaps import move, moves_of, single_steps
 from streamhmm.hmm.inference.parallel import in_parts
 from streamhmm.hmm.inference.recursion import predict, scale, weigh
 from streamhmm.hmm.kernels.compiling import Floats, copy, fetch, kernel
@@ -37,9 +38,11 @@ def forward_backward(
 
 def _smooth(transition: Floats, links: Links, beliefs: Floats, counting: bool) -> Floats:
     """Returns the expected transitions, short of multiplying each by its probability."""
-    states, pairs = len(transition), np.zeros_like(transition)
+    states = len(transition)
+    moves = moves_of(transition, links)
+    pairs = np.zeros_like(moves)
     size, length = size_for(states, len(links)), max(min(BLOCK // states, len(links)), 1)
-    forwards, backwards = transition.ravel(), transition.T.ravel()
+    forwards, backwards = moves.ravel(), moves.swapaxes(1, 2).ravel()
     filtered, ratios = np.empty((2, length, states))
     for end in range(len(links) - 1, 0, -length):
         start = max(end - length, 0)
@@ -47,15 +50,18 @@ def _smooth(transition: Floats, links: Links, beliefs: Floats, counting: bool) -
         if counting:
             filtered[:count] = beliefs[start:end]
         _backward(size, forwards, backwards, links[block], beliefs[block], ratios.ravel())
-        if counting:
+        if counting and len(moves) == 1:
             pairs += filtered[:count].T @ ratios[:count]
-    return pairs
+        elif counting:
+            kinds = np.maximum(links[start + 1 : end + 1], STEP) - STEP
+            np.add.at(pairs, kinds, filtered[:count, :, None] * ratios[:count, None, :])
+    return single_steps(transition, pairs)
 
 
 @kernel
 def _backward(
     size: Size,
-    transition: Floats,
+    moves: Floats,
     reverse: Floats,
     links: Links,
     beliefs: Floats,
@@ -76,7 +82,7 @@ def _backward(
     )
     for t in range(last):
         fetch(beliefs[t], belief)
-        predict(belief, transition, weight)
+        predict(belief, move(moves, links[t + 1], states), weight)
         copy(weight, ratios[t * states :])
     for i in range(last * states):
         ratios[i] = 1 / max(ratios[i], 1e-290) if ratios[i] > 0 else 0.0
@@ -85,8 +91,8 @@ def _backward(
         t = last - 1 - back
         link, total = links[t + 1], 0.0
         weigh(later, ratios[t * states :], ratio)
-        if link == STEP:
-            predict(ratio, reverse, weight)
+        if link >= STEP:
+            predict(ratio, move(reverse, link, states), weight)
             total = weigh(beliefs[t], weight, later)
         if not abs(total - 1) < 1e-12:  # rounding has built up, or no transition explains the next
             factor = 1 / total if total > 0 else 0.0

@@ -22,12 +22,15 @@ class Forecast:
     Results for a vector have a last axis with an entry for each feature.
     """
 
-    def __init__(self, model: Packed, memory: Memory, steps: int, seed: ArrayLike = 0) -> None:
+    def __init__(
+        self, model: Packed, memory: Memory, steps: int, seed: ArrayLike = 0, paths: int = PATHS
+    ) -> None:
         if not 1 <= steps <= MAX_STEPS:
             raise ValueError(f"steps must be between 1 and {MAX_STEPS}, not {steps}")
         self._model = model
         self._header = header_of(model)
         self._memory = memory.copy()
+        self._path_count = paths
         self._seed = np.asarray(seed)
         self._work = new_work(model)
         self._exact_steps = 1 if self._header.past_size else steps
@@ -104,7 +107,7 @@ class Forecast:
     @cached_property
     def _paths(self) -> Floats:
         rng = np.random.default_rng(self._seed.tolist())
-        return simulate(self._model, self._memory, PATHS, len(self.belief), rng).values
+        return simulate(self._model, self._memory, self._path_count, len(self.belief), rng).values
 
     def _need_numbers(self) -> None:
         if self._header.symbols:

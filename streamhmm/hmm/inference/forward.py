@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.hmm.emissions.families import log_likelihoods
+from streamhmm.hmm.inference.leaps import Chain, move, moves_of
 from streamhmm.hmm.inference.parallel import in_parts
 from streamhmm.hmm.inference.recursion import UNDERFLOW, predict, scale, update_exactly, weigh
 from streamhmm.hmm.kernels.compiling import Floats, copy, fetch, inlined, inner, kernel
 from streamhmm.hmm.kernels.exponential import exp_of_negative
-from streamhmm.hmm.kernels.layout import Belief, Packed, header_of, parameters_of
+from streamhmm.hmm.kernels.layout import Belief, Packed, header_of, parameters_of, transition_matrix
 from streamhmm.hmm.kernels.unrolling import Size, size_for
 from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.series import START, STEP, Links
@@ -65,10 +66,11 @@ def forward_part(
     carried = np.zeros(states)
     room = _NOWHERE
     parts = []
+    chain = Chain(parameters_of(model).initial, moves_of(transition_matrix(model), links).ravel())
     for block, logs in likelihood_blocks(model, rows):
         room = room if len(room) else np.empty(logs.size + logs.shape[1])
         outputs = filtered[block].ravel(), steps[block]
-        parts.append(_forward(size, model, logs, links[block], carried, room, *outputs))
+        parts.append(_forward(size, chain, logs, links[block], carried, room, *outputs))
     return Likelihood.of(parts)
 
 
@@ -94,7 +96,7 @@ def _exponentiate(values: Floats) -> None:
 @kernel
 def _forward(
     size: Size,
-    model: Packed,
+    chain: Chain,
     logs: Floats,
     links: Links,
     carried: Belief,
@@ -107,7 +109,7 @@ def _forward(
     states = len(size) or len(carried)
     weights, predicted = scratch(states), scratch(states)
     exact_predicted, exact_logs = scratch(states), scratch(states)
-    initial, transition, _ = parameters_of(model)
+    initial, moves = chain
     bests, scaled = room[: len(links)], room[len(links) : len(links) * (states + 1)]
     _subtract_best(states, logs, bests)
     for t in range(len(links)):
@@ -120,8 +122,8 @@ def _forward(
     faint = math.inf if len(steps) else FAINT
     for t in range(len(links)):
         before, step = total, bests[t]
-        if links[t] == STEP:
-            predict(weights, transition, predicted)
+        if links[t] >= STEP:
+            predict(weights, move(moves, links[t], states), predicted)
         elif links[t] == START:
             fetch(initial, predicted)
             possible, before = possible + math.log(before), 1.0

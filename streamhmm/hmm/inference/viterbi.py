@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from streamhmm.hmm.inference.forward import likelihood_blocks
+from streamhmm.hmm.inference.leaps import move, moves_of
 from streamhmm.hmm.inference.parallel import in_parts
 from streamhmm.hmm.kernels.compiling import Floats, Ints, fetch, inlined, kernel
-from streamhmm.hmm.kernels.layout import Packed
+from streamhmm.hmm.kernels.layout import Packed, parameters_of, transition_matrix
 from streamhmm.hmm.kernels.unrolling import Size, product, size_for
 from streamhmm.hmm.kernels.views import scratch
 from streamhmm.hmm.series import START, STAY, STEP, Links
@@ -16,11 +17,10 @@ FAR_OUT = 1e4  # a best score further from 0 than this would begin to lose digit
 _best_arrivals = product(best_only=True)
 
 
-def best_path(
-    model: Packed, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links
-) -> Ints:
+def best_path(model: Packed, rows: Floats, links: Links) -> Ints:
     path = np.empty(len(rows), dtype=np.int64)
-    moves, arrivals = log_moves.ravel(), np.ascontiguousarray(log_moves.T)
+    log_initial, log_moves = _log_chain(model, links)
+    moves, arrivals = log_moves.ravel(), np.ascontiguousarray(log_moves.swapaxes(1, 2))
 
     def work(part: slice) -> None:
         own = links[part]
@@ -35,14 +35,20 @@ def best_path(
     return path
 
 
-def path_log_probability(
-    model: Packed, log_initial: Floats, log_moves: Floats, rows: Floats, links: Links, path: Ints
-) -> float:
-    total = np.where(links == START, log_initial[path], log_moves[np.roll(path, 1), path]).sum()
+def path_log_probability(model: Packed, rows: Floats, links: Links, path: Ints) -> float:
+    log_initial, log_moves = _log_chain(model, links)
+    total = np.where(links == START, log_initial[path], log_moves[0, np.roll(path, 1), path]).sum()
     for block, logs in likelihood_blocks(model, rows):
         with np.errstate(over="ignore"):
             total += np.take_along_axis(logs, path[None, block], axis=0).sum()
     return float(total)
+
+
+def _log_chain(model: Packed, links: Links) -> tuple[Floats, Floats]:
+    with np.errstate(divide="ignore"):
+        return np.log(parameters_of(model).initial), np.log(
+            moves_of(transition_matrix(model), links)
+        )
 
 
 @kernel
@@ -60,8 +66,8 @@ def _extend(
     score, arriving = scratch(states), scratch(states)
     fetch(carried, score)
     for t in range(len(links)):
-        if links[t] == STEP:
-            _best_arrivals(score, log_moves, arriving)
+        if links[t] >= STEP:
+            _best_arrivals(score, move(log_moves, links[t], states), arriving)
         else:
             for k in range(states):
                 arriving[k] = log_initial[k] if links[t] == START else score[k]
@@ -97,19 +103,20 @@ def _recover(arriving: Floats, logs: Floats, t: int, score: Floats) -> None:
 
 @kernel
 def _trace_back(size: Size, log_arrivals: Floats, links: Links, scores: Floats, path: Ints) -> None:
-    states, state, link = len(size) or len(log_arrivals), np.uint64(0), START
+    states, state, link = len(size) or scores.shape[1], np.uint64(0), START
     for back in range(len(path)):
         t, best = np.uint64(len(path) - 1 - back), -math.inf
-        if link == STEP:
+        if link >= STEP:
+            arrivals = log_arrivals[np.uint64(link - STEP)]
             # Staying is much the commonest, and guessing it lets the processor run ahead.
-            best, beaten = scores[t, state] + log_arrivals[state, state], False
+            best, beaten = scores[t, state] + arrivals[state, state], False
             for i in range(states):
-                beaten |= scores[t, i] + log_arrivals[state, i] > best
+                beaten |= scores[t, i] + arrivals[state, i] > best
             if beaten:
                 after = state
                 for i in range(states):
-                    if scores[t, i] + log_arrivals[after, i] > best:
-                        state, best = np.uint64(i), scores[t, i] + log_arrivals[after, i]
+                    if scores[t, i] + arrivals[after, i] > best:
+                        state, best = np.uint64(i), scores[t, i] + arrivals[after, i]
         if link != STAY and best == -math.inf:
             for i in range(states):
                 if scores[t, i] > best:

@@ -43,18 +43,19 @@ def records(cells: Floats, dtype: np.dtype[Any]) -> Any:
     return cells[: len(cells) // size * size].view(dtype)
 
 
-@type_callable(records)
 def _records_type(_: Any) -> Any:
     return lambda cells, dtype: types.Array(dtype.dtype, 1, "C") if cells.layout == "C" else None
 
 
-@lower_builtin(records, types.Array, types.DType)
 def _records(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """numba's own `view` would add seconds to the first start."""
     given = context.make_array(signature.args[0])(context, builder, arguments[0])
     count = builder.sdiv(given.nitems, given.nitems.type(signature.return_type.dtype.size // 8))
     return _view(context, builder, signature.return_type, given.data, [count])
 
+
+type_callable(records)(_records_type)
+lower_builtin(records, types.Array, types.DType)(_records)
 
 # An array on the caller's stack, which the compiler knows to overlap nothing. Not in a loop.
 scratch: Callable[[int], Floats] = intrinsic(_scratch)

@@ -26,10 +26,11 @@ def first_guess(
         labels = _even_split(points[:, 0], states) if even else _k_means(points, states, rng)
         posteriors = np.eye(states)[labels]
     posteriors += 1e-12  # an empty cluster gets the whole data's parameters
+    leaving = 0.1 / (1 + training.series.leaps.mean())  # so that a state lasts about ten rows
     return HMM.model_construct(
         states=tuple(f"state {k + 1}" for k in range(states)),
         initial=np.full(states, 1 / states),
-        transition=0.9 * np.eye(states) + 0.1 / states,
+        transition=(1 - leaving) * np.eye(states) + leaving / states,
         emission=family.estimate(training, posteriors),
     )
 

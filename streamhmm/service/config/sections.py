@@ -1,12 +1,14 @@
 """What the worker publishes and logs, and how it shares its work."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from streamhmm.base.documents import Section
-from streamhmm.base.topics import check_topic, escape
+from streamhmm.base.topics import check_topic, disjoint, escape
+from streamhmm.engine.feeds import Feed, filters_of
 from streamhmm.transport import subjects
 
 
@@ -27,6 +29,7 @@ class OutputSettings(Section):
     prefix: Annotated[str, AfterValidator(_prefix)] = "streamhmm"
     qos: int = Field(default=0, ge=0, le=1)  # of results; alerts are always QoS 1
     results: Literal["each", "latest"] = "each"
+    retain: bool = True
     stream_metrics: int = Field(default=0, ge=0)  # how many streams get Prometheus gauges
     home_assistant: bool = False
     discovery_prefix: Annotated[str, AfterValidator(_prefix)] = "homeassistant"
@@ -38,6 +41,11 @@ class OutputSettings(Section):
             raise ValueError("give the most streams that may have gauges, such as 100")
         return given
 
+    @property
+    def birth_topic(self) -> str:
+        """Where Home Assistant says that it has started."""
+        return f"{self.discovery_prefix}/status"
+
     def topic(self, kind: str, name: str) -> str:
         """Where something is published about a stream or a worker."""
         return f"{self.prefix}/{kind}/{escape(name)}"
@@ -46,6 +54,10 @@ class OutputSettings(Section):
         """Whether a topic is one of those that workers publish."""
         prefixes = self.prefix, self.discovery_prefix
         return topic.startswith(prefixes) and f"{topic}/".startswith(_own_topics(*prefixes))
+
+
+def subscriptions(feeds: Sequence[Feed], output: OutputSettings) -> list[str]:
+    return disjoint([*filters_of(feeds), *[output.birth_topic] * output.home_assistant])
 
 
 class NatsOutputSettings(OutputSettings):

@@ -28,7 +28,7 @@ class Checkpointer:
         self._last = time.monotonic()
         self._expiry = Expiry(durable, settings.expire_after)
         self._size = 0  # of the last checkpoint
-        self._writing = asyncio.Lock()
+        self._writing: asyncio.Task[None] | None = None
         self.failing = False
 
     @property
@@ -47,9 +47,10 @@ class Checkpointer:
         while True:
             await asyncio.sleep(0.05)
             try:
+                await self._durable.until_idle()
                 self._expiry.look(listening())
                 if self._due():
-                    await asyncio.shield(self.checkpoint())  # its thread cannot be cancelled
+                    await self.checkpoint()
                 self.failing = False
             except DamagedStore:
                 raise
@@ -61,15 +62,23 @@ class Checkpointer:
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def checkpoint(self) -> None:
+        if (
+            self._writing
+        ):  # whoever waited for it may have been cancelled, which its thread cannot be
+            await asyncio.wait([self._writing])
+        await self._durable.until_idle()
+        self._writing = asyncio.create_task(self._write(self._durable.begin_checkpoint(self.keep)))
+        await asyncio.shield(self._writing)
+
+    async def _write(self, write: Callable[[], int]) -> None:
         durable = self._durable
-        async with self._writing:
-            with self._metrics.checkpoint_time.time():
-                self._size = await asyncio.to_thread(durable.begin_checkpoint(self.keep))
-            durable.end_checkpoint()
-            self._last = time.monotonic()
-            while durable.store.journal.trim(durable.checkpointed, 200):
-                await asyncio.sleep(0)
-            await asyncio.to_thread(_return_free_memory)
+        with self._metrics.checkpoint_time.time():
+            self._size = await asyncio.to_thread(write)
+        durable.end_checkpoint()
+        self._last = time.monotonic()
+        while durable.store.journal.trim(durable.checkpointed, 200):
+            await asyncio.sleep(0)
+        await asyncio.to_thread(_return_free_memory)
 
     def _due(self) -> bool:
         durable = self._durable

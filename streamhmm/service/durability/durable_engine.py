@@ -1,6 +1,8 @@
 """The engine, and all else that must outlast the process, as a fold over the journal."""
 
-from collections.abc import Callable
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 
@@ -16,7 +18,8 @@ from streamhmm.engine.feeds import Feed, filters_of
 from streamhmm.engine.results import Results
 from streamhmm.engine.state.durable import restore, snapshot
 from streamhmm.engine.state.history import Log
-from streamhmm.service.config.sections import OutputSettings
+from streamhmm.hmm.kernels.compiling import Ints
+from streamhmm.service.config.sections import OutputSettings, subscriptions
 from streamhmm.service.durability.alert_log import AlertLog
 from streamhmm.service.durability.deduplicator import Deduplicator
 from streamhmm.service.durability.faults import Faults
@@ -27,6 +30,13 @@ from streamhmm.storage.database import FORMAT, DamagedStore
 from streamhmm.storage.journal import Commit, Receipts, Refit, decode_commit
 from streamhmm.storage.store import Store
 from streamhmm.transport.protocol import Message
+
+MOST_UNSENT_BYTES = 32 << 20
+OnResults = Callable[[Results], None]
+
+
+def _ignore(_: Results) -> None:
+    pass
 
 
 class _Service(msgspec.Struct):
@@ -39,7 +49,7 @@ class _Service(msgspec.Struct):
 
 
 class DurableEngine:
-    """Every change goes through `enter`, and a start repeats those since the last checkpoint."""
+    """Every change goes through `begin`, and a start repeats those since the last checkpoint."""
 
     def __init__(self, store: Store, output: OutputSettings) -> None:
         self.store = store
@@ -48,6 +58,8 @@ class DurableEngine:
         self.alert_log = AlertLog()
         self.filters: list[str] = []
         self.position = self.checkpointed = self.journal_bytes = 0
+        self._unfinished: deque[tuple[int, Commit, Iterator[None]]] = deque()
+        self._idle = asyncio.Event()
         # The journal first, since a running worker may trim it once a newer checkpoint lands.
         rows = store.journal.read()
         checkpoint = store.archive.load()
@@ -60,13 +72,20 @@ class DurableEngine:
         self.engine.on_fault = self.faults.note
         self._replay(rows)
 
-    def enter(
+    @property
+    def busy(self) -> bool:
+        """Whether some of what is committed is yet to be applied."""
+        return bool(self._unfinished)
+
+    def begin(
         self,
         commit: Commit,
         refit: Refit | None = None,
         acknowledge: Callable[[], None] = lambda: None,
-    ) -> Results | None:
+        each: OnResults = _ignore,
+    ) -> None:
         """If this raises `StoreError`, nothing has changed or been acknowledged: try again."""
+        self.work_off()
         # 1. Put it on disk, with how far the broker has confirmed our outputs.
         commit.published = self.outbox.published(self.position)
         forgotten = self.engine.version_keys(_expired(commit))
@@ -74,24 +93,53 @@ class DurableEngine:
         self.position += 1
         # 2. Let the broker forget it. If we die first, its receipts give the redelivery away.
         acknowledge()
-        # 3. Apply it, and publish. If we die first, the next start does.
-        return self.apply(commit)
+        # 3. Apply it and publish, a slice at a time. If we die first, the next start does.
+        self.queue(self.position, commit, each=each)
+        self.work()
 
-    def apply(self, commit: Commit, publish: bool = True) -> Results | None:
-        """Fold a commit into the engine. One that raises would do so at every start."""
+    def enter(self, commit: Commit, refit: Refit | None = None, each: OnResults = _ignore) -> None:
+        """`begin`, and finish too."""
+        self.begin(commit, refit, each=each)
+        self.work_off()
+
+    def queue(
+        self, position: int, commit: Commit, publish: bool = True, each: OnResults = _ignore
+    ) -> None:
+        """One that is in the journal."""
         if commit.receipts:
             self.deduplicator.note(commit.receipts)
-        if commit.entry is None:
-            return None
-        self.faults.applying = self.position, commit
-        try:
-            return self._apply(commit.entry, commit.now, publish)
-        except MemoryError:
-            raise
-        except Exception as error:
-            self.faults.note(None, error)
-            self.engine.set_aside(commit.entry)
-            return None
+        if commit.entry:
+            slices = self._slices(position, commit.entry, commit.now, publish, each)
+            self._unfinished.append((position, commit, slices))
+            self._idle.clear()
+
+    def work(self) -> None:
+        """Apply one slice. An entry that raises would do so at every start, so it is set aside."""
+        if self._unfinished:
+            position, commit, slices = self._unfinished[0]
+            self.faults.applying = position, commit
+            try:
+                next(slices)
+                return
+            except StopIteration:
+                pass
+            except MemoryError:
+                raise
+            except Exception as error:
+                self.faults.note(None, error)
+                self.engine.set_aside(commit.entry)
+            self._unfinished.popleft()
+        if not self._unfinished:
+            self._idle.set()
+
+    def work_off(self) -> None:
+        while self._unfinished:
+            self.work()
+
+    async def until_idle(self) -> None:
+        """Wait for this before reading the engine in order to change it."""
+        while self._unfinished:
+            await self._idle.wait()
 
     def configure(self, feeds: list[Feed], keep: int) -> None:
         """Between two checkpoints, so that the journal never spans an edit."""
@@ -102,7 +150,8 @@ class DurableEngine:
         vacated = [name for name in changes.renamed if name not in self.engine.streams]
         outputs = self.outbox.erasures(vacated) + self.outbox.alert_messages(changes.alerts)
         self.outbox.deliver(self.position, outputs)
-        self.filters = sorted({*self.filters, *filters_of(feeds)})
+        self.deduplicator.retained.listen_only_to(filters_of(feeds))
+        self.filters = sorted({*self.filters, *subscriptions(feeds, self.outbox.settings)})
         self.checkpoint(keep)
 
     def checkpoint(self, keep: int) -> None:
@@ -114,6 +163,7 @@ class DurableEngine:
 
         Call `end_checkpoint` once that has succeeded. If it fails, the next one makes up for it.
         """
+        self.work_off()
         history, feeds, position = self.engine.history, self.engine.feeds, self.position
         self.outbox.published(position)
         receipts, owed = self.deduplicator.snapshot(), list(self.outbox.owed)
@@ -167,32 +217,63 @@ class DurableEngine:
         while self.outbox.owed and self.outbox.owed[0][0] <= published:
             self.outbox.owed.popleft()
         for self.position, commit in commits:
-            self.apply(commit, publish=self.position > published)
+            self.queue(self.position, commit, publish=self.position > published)
+        # Results at QoS 1 are kept until they are confirmed, so the rest must wait for a broker.
+        while self._unfinished and self.outbox.unsent_bytes < MOST_UNSENT_BYTES:
+            self.work()
 
-    def _apply(self, entry: Entry, moment: int, publish: bool) -> Results:
+    def _slices(
+        self, position: int, entry: Entry, moment: int, publish: bool, each: OnResults
+    ) -> Iterator[None]:
+        """Apply an entry, pausing between slices."""
         engine, outbox = self.engine, self.outbox
-        observed = entry if isinstance(entry, Observed) else None
-        each = outbox.settings.results == "each" and not (observed and observed.quiet)
-        gone = [engine.names[row] for row in entry.streams] if isinstance(entry, Expired) else []
-        for _, name, _ in observed.joined if observed else ():
+
+        def take(results: Results, messages: list[Message]) -> None:
+            self.alert_log.note(results.alerts)
+            each(results)
+            if publish:
+                outbox.deliver(position, messages + outbox.alert_messages(results.alerts))
+
+        if not isinstance(entry, Observed):
+            gone = (
+                [engine.names[row] for row in entry.streams] if isinstance(entry, Expired) else []
+            )
+            take(engine.apply(entry, moment), outbox.erasures(filter(None, gone)) if gone else [])
+            self._forget(gone)
+            return
+        for _, name, _ in entry.joined:
             if name not in engine.streams:
                 self.alert_log.forget(name)  # they were another quantity's
-        results = engine.apply(entry, moment, report=publish and each)
-        if results.alerts:
-            self.alert_log.note(results.alerts)
-        for name in gone:
+        wanted = publish and outbox.takes_results
+        report = wanted and outbox.settings.results == "each" and not entry.quiet
+        batch, fresh = engine.introduce(entry), []
+        # Recovery has no event loop to hold up, and an import does nothing slow.
+        whole = entry.quiet or not (wanted or outbox.is_attached)
+        for piece in [slice(None)] if whole else self._pieces(batch.stream):
+            if piece.start:
+                yield
+            results = engine.step(batch[piece], moment, report, alert=not entry.quiet)
+            take(results, outbox.result_messages(results) if report else [])
+            if wanted and not report:
+                fresh.append(results.rows["stream"][~results.rows["late"]])
+        if fresh:
+            rows = np.unique(np.concatenate(fresh))
+            for piece in self._pieces(rows):
+                if piece.start:
+                    yield
+                outbox.deliver(position, outbox.result_messages(engine.latest(rows[piece])))
+
+    def _pieces(self, rows: Ints) -> Iterator[slice]:
+        done = 0
+        while done < len(rows):
+            yield (piece := slice(done, done + self.engine.slice_size(rows[done:])))
+            done = piece.stop
+
+    def _forget(self, streams: list[str]) -> None:
+        for name in streams:
             self.alert_log.forget(name)
-        if gone:
-            self.deduplicator.keep_topics_of(engine.streams)
-        if publish:
-            messages = outbox.erasures(filter(None, gone)) if gone else []
-            if observed and each:
-                messages = outbox.result_messages(results)
-            elif observed:
-                newest = engine.latest(np.unique(results.rows["stream"][~results.rows["late"]]))
-                messages = outbox.result_messages(newest)
-            outbox.deliver(self.position, messages + outbox.alert_messages(results.alerts))
-        return results
+        if streams:
+            self.deduplicator.retained.keep_topics_of(self.engine.streams)
 
 
 def _expired(commit: Commit) -> list[int]:

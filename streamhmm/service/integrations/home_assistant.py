@@ -1,6 +1,6 @@
 """Keeping Home Assistant's devices, and their `problem` sensors, in step with the streams.
 
-Everything is retained, so Home Assistant finds it whenever it starts.
+Everything is retained where the broker allows, and is sent again when Home Assistant starts.
 """
 
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from streamhmm.service.integrations.discovery import (
     device_config,
     problem_topic,
 )
-from streamhmm.transport.protocol import Message
+from streamhmm.transport.protocol import Delivery, Message
 
 
 class HomeAssistant:
@@ -56,6 +56,13 @@ class HomeAssistant:
             )
             for stream, own in alerts.items()
         ]
+
+
+def is_birth(output: OutputSettings, delivery: Delivery) -> bool:
+    return (delivery.topic, delivery.payload) == (
+        output.birth_topic,
+        b"online",
+    ) and not delivery.retained
 
 
 def removal(output: OutputSettings, stream: str) -> list[Message]:

@@ -38,6 +38,7 @@ class Metrics:
         self.storage_errors = counter("storage_errors", "Writes to the store that failed.")
         self.faults = counter("faults", "Entries set aside, and streams rebuilt, after an error.")
         self.streams = gauge("streams", "Streams held.")
+        self.refused_topics = gauge("refused_topics", "Output topics that the broker refuses.")
         self.connected = gauge("connected", "1 while subscribed to the broker.")
         self.refit_running = gauge("refit_running", "1 while a refit is under way.")
         self.batch_size = histogram(

@@ -57,6 +57,7 @@ class Refits:
                 finding = await self._process.run(job, self._durable.store.archive.path)
             if not task.replay:
                 self._metrics.refit_time.observe(time.perf_counter() - started)
+            await self._durable.until_idle()
             self.put_live(entry := self._conclude(job, finding))
             return entry
 

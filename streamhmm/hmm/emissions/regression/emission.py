@@ -97,7 +97,7 @@ class Regression(Emission):
     @classmethod
     def _unfitted(cls, training: Training) -> Self:
         clock, features = training.series.seconds, training.values.shape[1]
-        interval = seasons.sampling_interval(clock)
+        interval = seasons.sampling_interval(training.series)
         periods = training.periods
         if periods is None:
             periods = seasons.periods_of(training.series, interval)
@@ -179,7 +179,7 @@ class Regression(Emission):
         header = header_of(model)
         rows = np.empty((len(series), header.row_size))
         past = np.empty(header.past_size)
-        regressors.describe_all(model, series.values, series.starts, series.seconds, past, rows)
+        regressors.describe_all(model, series.values, series.links, series.seconds, past, rows)
         return rows, past
 
     def parameters(self) -> list[Any]:

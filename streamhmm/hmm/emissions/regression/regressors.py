@@ -16,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT, root
-from streamhmm.hmm.kernels.compiling import Flags, Floats, copy, inlined, inner, kernel, shared
+from streamhmm.hmm.kernels.compiling import Floats, copy, inlined, inner, kernel, shared
 from streamhmm.hmm.kernels.layout import Packed, View, header_of, parameters_of, record
 from streamhmm.hmm.kernels.views import records
+from streamhmm.hmm.series import LINK_STEPS, START, STEP, Links
 
 # Of exponentially weighted means: about the last 3, 10 and 50 steps, and 10 and 50 seasons.
 LEVEL_GAINS = np.array([0.3, 0.1, 0.02])
@@ -257,12 +258,14 @@ def skip(model: Packed, past: Floats, steps: int) -> None:
 
 @kernel
 def describe_all(
-    model: Packed, values: Floats, starts: Flags, clock: Floats, past: Floats, rows: Floats
+    model: Packed, values: Floats, links: Links, clock: Floats, past: Floats, rows: Floats
 ) -> None:
     for t in range(len(values)):
-        if starts[t]:
+        if links[t] == START:
             for i in range(len(past)):
                 past[i] = 0.0
+        elif links[t] > STEP:
+            skip(model, past, LINK_STEPS[links[t]] - 1)
         copy(values[t], rows[t])
         describe(model, past, clock[t], rows[t])
         absorb(model, past, clock[t], rows[t])

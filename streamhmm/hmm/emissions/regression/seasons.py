@@ -18,10 +18,10 @@ _ROUND_INTERVALS = np.array(
 )
 
 
-def sampling_interval(clock: Floats) -> float:
-    """The usual seconds between readings, rounded to a nearby familiar figure; 0 if unknown."""
-    gaps = np.diff(clock)
-    gaps = gaps[gaps > 0]
+def sampling_interval(series: Series) -> float:
+    """The usual seconds in one step, rounded to a nearby familiar figure; 0 if unknown."""
+    gaps = np.diff(series.seconds)
+    gaps = gaps[(gaps > 0) & (series.leaps[1:] == 0)]
     if not len(gaps):
         return 0.0
     usual = float(np.median(gaps))
@@ -38,6 +38,8 @@ def phase(clock: Floats, interval: float) -> float:
 def periods_of(series: Series, interval: float) -> tuple[float, ...]:
     """The seasons' lengths in steps: the calendar's, and any quicker cycle that the data show."""
     calendar = _calendar_periods(series, interval)
+    if series.leaps.any():
+        return calendar  # cycles would be counted in rows, not steps
     if calendar and calendar[0] <= MAX_SLOTS:
         return calendar  # its slots are single steps, so they catch quicker cycles too
     last = series.values[np.flatnonzero(series.starts)[-1] :, 0]
