@@ -31,7 +31,9 @@ class Bench:
     @staticmethod
     def _feed(settings):
         model = settings.pop("model", None)
-        defaults = {"topic": "#"} | ({"refit": False} if model else {})
+        defaults = ({} if "join" in settings else {"topic": "#"}) | (
+            {"refit": False} if model else {}
+        )
         return Feed(parse(FeedSettings, defaults | settings), model)
 
     def send(self, payloads, topic="s", now=ARRIVAL):
@@ -40,7 +42,7 @@ class Bench:
 
     def deliver(self, messages, now=ARRIVAL):
         decoded = self.decoder.decode([Delivery(t, _payload(p)) for t, p in messages], now)
-        admission = self.intake.admit(decoded.readings, now)
+        admission = self.intake.admit(self.intake.join(decoded.readings, now), now)
         self.problems += [(problem.code, str(problem)) for _, problem in decoded.problems]
         self.problems += [(refusal.code, refusal.reason) for refusal in admission.refusals]
         self.repeats += admission.repeats

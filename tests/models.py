@@ -41,12 +41,24 @@ EMISSIONS = {
         "means": MEANS,
         "scales": [[0.6, 0.5], [0.7, 0.4], [0.5, 0.8]],
     },
+    "mixture": {
+        "family": "mixture",
+        "weights": [[1], [0.8, 0.2], [0.5, 0.5]],
+        "components": {
+            "family": "gaussian",
+            "means": [0, 5, 6.5, 11, 13],
+            "sds": [1, 0.5, 0.7, 0.6, 0.6],
+        },
+    },
 }
 REGRESSIONS = ("regression", "regression_counts", "regression_vector")
-EVERY_KIND = (*EMISSIONS, *REGRESSIONS)
+EVERY_KIND = (*EMISSIONS, *REGRESSIONS, "bands")
 
 
 def three_states(kind):
+    if kind == "bands":
+        x = np.random.default_rng(0).normal(size=600).cumsum()
+        return fit(x, family="bands", periods=[7], max_iter=5).model
     if kind in REGRESSIONS:
         rng = np.random.default_rng(0)
         wave = 200 + 20 * np.sin(np.arange(600) * 2 * np.pi / 7)

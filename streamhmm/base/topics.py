@@ -17,6 +17,7 @@ _FORBIDDEN = r"\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef" + "".join(
     rf"\U{plane:04x}fffe\U{plane:04x}ffff" for plane in range(17)
 )
 _FORBIDDEN_CHARACTER = re.compile(f"[{_FORBIDDEN}]")
+_PLACEHOLDER = re.compile(r"\{[^{}]+\}")
 _NEEDS_ESCAPE = re.compile(f"[+#{_FORBIDDEN}]|%(?=[0-9A-F]{{2}})")
 
 
@@ -47,6 +48,25 @@ def check_filter(filter: str) -> str:
 def matches(filter: str, topic: str) -> bool:
     """Whether a subscription to `filter` receives `topic`."""
     return overlap(filter, topic)
+
+
+def placeholders(template: str) -> list[str]:
+    """The levels in braces, such as {room}."""
+    return [level for level in template.split("/") if _PLACEHOLDER.fullmatch(level)]
+
+
+def template_filter(template: str) -> str:
+    return "/".join(
+        "+" if _PLACEHOLDER.fullmatch(level) else level for level in template.split("/")
+    )
+
+
+def filled(name: str, template: str, topic: str) -> str:
+    """`name`, with each placeholder as a topic that matches `template` has it."""
+    levels = dict(zip(template.split("/"), topic.split("/"), strict=True))
+    return "/".join(
+        levels[level] if _PLACEHOLDER.fullmatch(level) else level for level in name.split("/")
+    )
 
 
 def disjoint(filters: Iterable[str]) -> list[str]:

@@ -22,6 +22,8 @@ SHOWN_ROWS = 60
 # Left out on a terminal, where they would squeeze the rest.
 DETAILS = (
     "model",
+    "state_since",
+    "forecast.stay_seconds",
     "belief.",
     "forecast.belief.",
     "forecast.ahead.",

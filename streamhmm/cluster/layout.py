@@ -34,7 +34,10 @@ class Layout(msgspec.Struct):
 
     @classmethod
     def of(cls, config: Config) -> "Layout":
-        return cls(cluster_of(config).partitions, patterns(feed.topic for feed in config.feeds))
+        return cls(
+            cluster_of(config).partitions,
+            patterns(f for feed in config.feeds for f in feed.filters),
+        )
 
     def check_follows(self, old: "Layout") -> None:
         afresh = "or start afresh under another cluster.name"

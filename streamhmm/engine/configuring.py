@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamhmm.base.times import NO_TIME
+from streamhmm.base.topics import matches
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.learning import schedule
 from streamhmm.engine.state.history import History
 from streamhmm.engine.state.naming import Naming, Source
@@ -46,6 +48,7 @@ def configure(engine: Engine, feeds: list[Feed], now: int) -> Changes:
     tables = engine.tables
     old_feeds, old_rows = tables.feeds, tables.feed_rows
     moves = _moves(tables, feeds)
+    tables.gatherings = _gatherings_kept(tables, feeds)
     tables.set_feeds(feeds)
     engine.history = History(engine.history.archive)
     inherited = _hand_over_feeds(tables, old_feeds, old_rows, now)
@@ -69,6 +72,21 @@ def configure(engine: Engine, feeds: list[Feed], now: int) -> Changes:
     tables.make_room_for_all()
     tables.mark_open_alerts()
     return changes
+
+
+def _gatherings_kept(tables: Tables, feeds: list[Feed]) -> dict[str, Gathering]:
+    """Those of joins that are as they were, for the features of any other would be out of place."""
+    joins = [
+        (feed.settings.name, feed.features, feed.quantities) for feed in feeds if feed.settings.join
+    ]
+    edited = [
+        old.settings.topic
+        for old in tables.feeds
+        if old.settings.join and (old.settings.name, old.features, old.quantities) not in joins
+    ]
+    return {
+        n: own for n, own in tables.gatherings.items() if not any(matches(f, n) for f in edited)
+    }
 
 
 def _moves(tables: Tables, feeds: list[Feed]) -> list[_Move]:

@@ -160,6 +160,7 @@ class Engine:
             if row != NONE:
                 tables.streams["symbols"][row] += key not in self.symbols
             tables.symbols.add(row, key, spelling)
+        tables.gatherings |= entry.gatherings
         for row in entry.turned_symbolic:
             tables.streams[row]["symbolic"] = True
             tables.streams[row]["numeric"] = False
@@ -219,6 +220,8 @@ class Engine:
             self.on_fault(self.names[row], error)
         if (belief := self.tables.belief(row)) is not None:
             replay.believe(belief)
+        if not stream["label"]:  # it was stored before stays were
+            replay.copy_stay_to(stream)
         return replay.memory
 
     def _can_take(self, rows: Ints, width: int) -> bool:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from streamhmm.engine.ingest.observations import Gathering
+
 Outcome = Literal["accepted", "rejected", "failed", "rolled_back", "replayed"]
 
 
@@ -24,6 +26,7 @@ class Observed(Struct, tag="observed", omit_defaults=True):
     joined: list[tuple[int, str, int]] = []  # row, name and feed
     symbols: list[tuple[int, float, str]] = []  # stream, key and spelling, of those new to it
     turned_symbolic: list[int] = []
+    gatherings: dict[str, Gathering] = {}  # of the joined streams that it touches
     quiet: bool = False  # they are past history, which opens no alert
 
 

@@ -30,7 +30,12 @@ class Feed:
         self._check_limits_and_rules()
         if self.model is None:
             return
-        wanted, value = self.model.emission.feature_names, self.settings.value
+        wanted = self.model.emission.feature_names
+        value = self.settings.value or tuple(self.settings.join) or None
+        if self.settings.join and set(self.settings.join) != set(wanted):
+            raise ValueError(
+                f"`join` must have the model's features: {', '.join(wanted) or 'it has none'}"
+            )
         count = len(value) if isinstance(value, tuple) else 1
         if value is not None and count != max(len(wanted), 1):
             takes = f"the features {', '.join(wanted)}" if wanted else "one value"
@@ -62,7 +67,11 @@ class Feed:
     @classmethod
     def load(cls, settings: FeedSettings) -> "Feed":
         feed = cls(settings, HMM.load(settings.model) if settings.model else None)
-        if feed.features and (feed.symbolic or family_named(feed.family or "gaussian").counts_only):
+        if feed.features and (
+            feed.symbolic
+            or feed.family == "bands"
+            or family_named(feed.family or "gaussian").counts_only
+        ):
             raise ValueError(f"the {feed.family} family takes one value, not several")
         feed.check_steps(feed.horizon)
         return feed
@@ -89,7 +98,7 @@ class Feed:
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """The `value` expressions, in the model's order if they are its features' names."""
-        value = self.settings.value or ()
+        value = self.settings.value or tuple(self.settings.join)
         fields = (value,) if isinstance(value, str) else value
         wanted = self.model.emission.feature_names if self.model else ()
         return wanted if {field.strip('"') for field in fields} == set(wanted) else fields
@@ -97,6 +106,11 @@ class Feed:
     @cached_property
     def quantities(self) -> dict[str, str]:
         """What it measures: for each of an observation's columns, where the payload has that."""
+        if self.settings.join:
+            return {
+                name: f"{part.topic} {part.value or 'value'}"
+                for name, part in self.settings.join.items()
+            }
         columns = self.features or ("value",)
         return dict(
             zip(columns, [field.strip('"') for field in self.fields] or columns, strict=True)
@@ -157,7 +171,7 @@ class Feed:
     @property
     def family(self) -> str | None:
         """Of its regime models, if that is not left to each stream."""
-        return self.model.emission.family if self.model else self.settings.learn.family
+        return self.model.emission.kind.family if self.model else self.settings.learn.family
 
     @cached_property
     def symbolic(self) -> bool | None:
@@ -231,4 +245,4 @@ class Feed:
 
 def filters_of(feeds: Iterable[Feed]) -> list[str]:
     """What to subscribe to."""
-    return disjoint(feed.settings.topic for feed in feeds)
+    return disjoint(filter for feed in feeds for filter in feed.settings.filters)

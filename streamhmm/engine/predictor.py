@@ -10,7 +10,7 @@ import numpy as np
 
 from streamhmm.engine.alerts.detector import detector_size
 from streamhmm.engine.entries import StoredModel
-from streamhmm.engine.ingest.observations import reading_of
+from streamhmm.engine.ingest.observations import reading_of, symbol_key
 from streamhmm.engine.step.layout import PREDICTOR, predictor_header
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import Memory, as_floats, work_size
@@ -52,12 +52,14 @@ class Predictor:
     def packed(self) -> Floats:
         emission, dynamics = self.regime.emission, self.dynamics
         keys = [reading_of(symbol) for symbol in emission.symbol_names]
+        labels = [symbol_key(name) for name in self.regime.states]
         features = emission.dimensions + len(self.unseen)
         columns = max(len(model.emission.column_names) for model in self.models)
         sources = np.delete(np.arange(columns + len(self.unseen)), self.unseen)
         header = as_floats(
             PREDICTOR,
             symbols=len(keys),
+            states=len(self.regime.states),
             columns=columns,
             features=features,
             regime_size=len(self.regime.packed),
@@ -68,7 +70,9 @@ class Predictor:
             dynamics_leads=self.dynamics_leads,
             work_size=max(features, *(work_size(model.packed) for model in self.models)),
         )
-        return np.concatenate([header, keys, sources, *(model.packed for model in self.models)])
+        return np.concatenate(
+            [header, keys, labels, sources, *(model.packed for model in self.models)]
+        )
 
     def first_memory(self) -> Memory:
         """That of a stream which has seen nothing."""
@@ -80,9 +84,9 @@ class Predictor:
         last = self.models[-1].emission
         return {
             "version": self.stored.version,
-            "family": self.regime.emission.family,
+            "family": self.regime.emission.kind.family,
             "states": self.regime.describe(),
-            "transition": self.regime.transition.tolist(),
+            "transition": self.regime.mean_transition.tolist(),
             "forecasts_from": "dynamics" if self.dynamics_leads else "regime",
             "interval": last.step_seconds,
             "seasons": list(last.season_lengths),

@@ -1,5 +1,6 @@
 """What a user can say about a feed, and the limits on all of them."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -8,7 +9,9 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from streamhmm.base.documents import Section
 from streamhmm.base.times import Duration, StepsOrDuration
+from streamhmm.base.topics import placeholders, template_filter
 from streamhmm.engine.alerts.detector import KINDS
+from streamhmm.hmm.arrays import Names
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.emissions.families import family_named
 
@@ -39,7 +42,12 @@ class LearnSettings(Section):
     """Choices that a feed without a model otherwise makes from its data."""
 
     family: Annotated[str, AfterValidator(_family)] | None = None
-    states: int | None = Field(default=None, ge=1, le=64)
+    # How many, or their names in rising order of level.
+    states: (
+        Annotated[int, Field(ge=1, le=64)]
+        | Annotated[Names, Field(min_length=1, max_length=64)]
+        | None
+    ) = None
     seasons: Annotated[tuple[StepsOrDuration, ...], Field(max_length=4)] | None = None
     dynamics: bool = True  # whether a second model forecasts from recent levels and seasons
     pool: bool = False  # one model for all the feed's streams
@@ -92,12 +100,26 @@ class AlertSettings(Section):
         return self
 
 
+class Part(Section):
+    """Where a joined feed finds one of its features."""
+
+    topic: str  # a level in braces, such as {room}, matches anything and goes into the name
+    value: str | None = None
+    time: str | None = None
+
+    @property
+    def filter(self) -> str:
+        return template_filter(self.topic)
+
+
 class FeedSettings(Section):
-    topic: str
+    topic: str  # of a joined feed, the filter that its streams' names match
     name: str | None = None
     value: str | Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_FEATURES)] | None = (
         None
     )
+    join: Annotated[dict[str, Part], Field(max_length=MAX_FEATURES)] = Field(default_factory=dict)
+    max_age: Duration = timedelta(minutes=10)
     inputs: tuple[str, ...] = Field(default=(), max_length=16)
     time: str | None = None
     stream: str | None = None
@@ -110,6 +132,24 @@ class FeedSettings(Section):
     refit: RefitSettings | None = RefitSettings()  # None, written `false`, pins the model
     forecast: ForecastSettings = ForecastSettings()
     alerts: AlertSettings = AlertSettings()
+
+    @property
+    def filters(self) -> list[str]:
+        """What it subscribes to."""
+        return [part.filter for part in self.join.values()] or [self.topic]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_join(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("join")):
+            return given
+        if not isinstance(name := given.get("name"), str):
+            raise ValueError(
+                "a feed with `join` needs a `name` for its streams, such as room/{room}"
+            )
+        if given.get("topic", template_filter(name)) != template_filter(name):
+            raise ValueError("a feed has a `topic` or a `join`, not both")
+        return given | {"topic": template_filter(name)}
 
     @field_validator("refit", mode="before")
     @classmethod
@@ -132,7 +172,32 @@ class FeedSettings(Section):
             raise ValueError("`hold` needs an `interval`, at which the last value counts again")
         if isinstance(self.value, tuple) and len(set(self.value)) < len(self.value):
             raise ValueError("`value` lists a field twice")
+        if self.join:
+            self._check_join()
         return self
+
+    def _check_join(self) -> None:
+        limits = [limit for rule in self.alerts.rules for limit in (rule.above, rule.below)]
+        if (
+            self.value
+            or self.stream
+            or self.inputs
+            or self.revisions
+            or any(isinstance(one, str) for one in limits)
+        ):
+            raise ValueError(
+                "`join` goes without `value`, `stream`, `inputs`, `revisions` "
+                "and limits from the payload"
+            )
+        if len(self.join) < 2:
+            raise ValueError("`join` needs at least two features")
+        wanted = set(placeholders(self.name or ""))
+        for feature, part in self.join.items():
+            if set(placeholders(part.topic)) != wanted or {"+", "#"} & set(part.topic):
+                raise ValueError(
+                    f"the topic of {feature!r} must have the same {{levels}} as `name`, "
+                    "and no + or #"
+                )
 
 
 class Limits(Section):

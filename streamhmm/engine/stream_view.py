@@ -12,13 +12,15 @@ from streamhmm.engine.alerts.detector import KINDS
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Past
-from streamhmm.engine.learning.timeline import in_time_order
+from streamhmm.engine.learning.timeline import as_series, in_time_order
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.results import Results
 from streamhmm.engine.state.history import Archive, Recent
 from streamhmm.engine.state.rows import NEVER
 from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.engine.step.replay import Replay
+from streamhmm.hmm.kernels.compiling import Ints
+from streamhmm.hmm.series import Series
 
 if TYPE_CHECKING:
     from streamhmm.engine.engine import Engine
@@ -43,6 +45,12 @@ class DetachedStream:
     def history(self, archive: Archive | None) -> Past:
         """In time order."""
         return in_time_order(self.recent.whole(archive), self.clock)
+
+    def series(self, past: Past) -> tuple[Series, Ints]:
+        """As its regime model reads it, with each observation's place."""
+        assert self.predictor
+        symbols = self.predictor.regime.emission.symbol_names
+        return as_series(self.feed, [past], symbols, self.predictor.unseen, bounded=True)
 
     def replay(self) -> Replay:
         """Its model, from the beginning."""

@@ -9,12 +9,15 @@ import numpy as np
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.settings import Limits
+from streamhmm.formats.joins import PartReader
 from streamhmm.formats.payloads import PayloadReader, RowBuffer, check_name
 from streamhmm.formats.values import Unusable
 from streamhmm.hmm.kernels.compiling import Floats
 
 REMEMBERED_TOPICS = 1_000_000
-Route = tuple[tuple[PayloadReader, str], ...]  # each reader, and what it appends to the topic
+Route = tuple[
+    tuple[PayloadReader | PartReader, str], ...
+]  # each reader, and what it appends to the topic
 
 
 class Incoming(Protocol):
@@ -37,7 +40,14 @@ class Decoder:
         self, feeds: Sequence[Feed], limits: Limits, matches: Callable[[str, str], bool]
     ) -> None:
         """`matches(filter, topic)` is the transport's rule."""
-        self._readers = [PayloadReader(i, feed, limits) for i, feed in enumerate(feeds)]
+        self._readers = [
+            PayloadReader(i, feed, limits) for i, feed in enumerate(feeds) if not feed.settings.join
+        ]
+        self._parts = [
+            PartReader(i, feed, name, limits)
+            for i, feed in enumerate(feeds)
+            for name in feed.settings.join
+        ]
         self._limits, self._matches = limits, matches
         self._widths = np.array([len(feed.columns) for feed in feeds], dtype=np.int64)
         self._routes: dict[str, Route] = {}
@@ -88,7 +98,10 @@ class Decoder:
     def route(self, topic: str) -> Route:
         """The first feed to match a topic names its stream after it; any others add a suffix."""
         readers = [r for r in self._readers if self._matches(r.feed.settings.topic, topic)]
-        route = tuple((reader, reader.feed.suffix(rank)) for rank, reader in enumerate(readers))
+        route: Route = tuple(
+            (reader, reader.feed.suffix(rank)) for rank, reader in enumerate(readers)
+        )
+        route += tuple((part, "") for part in self._parts if self._matches(part.filter, topic))
         if route:
             check_name(topic, self._limits)
             if len(self._routes) >= min(self._limits.streams, REMEMBERED_TOPICS):

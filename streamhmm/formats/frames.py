@@ -85,9 +85,13 @@ def result_frame(results: Results) -> pl.DataFrame:
         value_column(results.values, feed, bool(model.symbols), results.symbols),
         pl.Series(STATUSES).gather(rows["status"]),
     )
-    state = pl.Series(model.states).gather(rows["state"])
+    stay = (
+        pl.Series(model.states).gather(rows["state"]),
+        time_column(rows["since"]),
+        rows["stay_seconds"],
+    )
     scores = tuple(rows[name] for name in SCORES)
-    return nested_frame(result_record(observation, state, scores, numbers, feed, model))
+    return nested_frame(result_record(observation, stay, scores, numbers, feed, model))
 
 
 def json_lines(frame: pl.DataFrame) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,9 +10,10 @@ import msgspec
 from streamhmm.base.times import NO_TIME, to_datetime
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import StoredModel
+from streamhmm.engine.episodes import Episode, time_in_states
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.results import Outlook, Results
-from streamhmm.engine.state.rows import STATUSES
+from streamhmm.engine.state.rows import NONE, STATUSES
 
 Record = dict[str, Any]
 SCORES = ("log_likelihood", "p_value", "anomaly_score", "alert")  # as they lie in a result's row
@@ -22,7 +24,7 @@ encode_lines = msgspec.json.Encoder().encode_lines
 
 def result_record(
     observation: tuple[Any, ...],
-    state: Any,
+    stay: tuple[Any, ...],
     scores: tuple[Any, ...],
     numbers: list[Any],
     feed: Feed,
@@ -30,7 +32,11 @@ def result_record(
 ) -> Record:
     """Of one observation or, given columns in place of values, of many under one model."""
     stream, seq, ts, value, status = observation
+    state, since, stay_seconds = stay
     log_likelihood, p_value, anomaly_score, alert = scores
+    forecast = forecast_record(numbers[len(model.states) :], feed, model) if model else None
+    if forecast:
+        forecast["stay_seconds"] = stay_seconds
     return {
         "stream": stream,
         "seq": seq,
@@ -39,12 +45,13 @@ def result_record(
         "status": status,
         "model": model and model.version,
         "state": state,
+        "state_since": since,
         "belief": model and dict(zip(model.states, numbers, strict=False)),
         "log_likelihood": log_likelihood,
         "p_value": p_value,
         "anomaly_score": anomaly_score,
         "alert": alert,
-        "forecast": model and forecast_record(numbers[len(model.states) :], feed, model),
+        "forecast": forecast,
     }
 
 
@@ -61,9 +68,10 @@ def result_records(results: Results) -> list[Record]:
             last_ts, moment = ts, timestamp(ts)
         value = shown(values, feed, bool(model and model.symbols), results.symbols)
         observation = results.names[stream], seq, moment, value, STATUSES[status]
-        name = model and model.states[state]
+        since, stay_seconds = row[-4:-2]
+        stay = model and model.states[state], _stay_began(since), stay_seconds
         records.append(
-            result_record(observation, name, row[7 : 7 + len(SCORES)], numbers, feed, model)
+            result_record(observation, stay, row[7 : 7 + len(SCORES)], numbers, feed, model)
         )
     for i, outlook in results.ahead.items():
         row, forecast = results.rows[i], records[i]["forecast"]
@@ -106,12 +114,48 @@ def outlook_records(outlook: Outlook, feed: Feed, model: StoredModel) -> list[Re
     ]
 
 
+def change_records(results: Results) -> list[Record]:
+    """For each observation at which a new state became sure."""
+    changes = []
+    for row in results.rows[results.rows["left"] != NONE]:
+        states = results.models[row["model"]].states
+        changes.append(
+            {
+                "stream": results.names[row["stream"]],
+                "seq": int(row["seq"]),
+                "ts": timestamp(int(row["ts"])),
+                "from": states[row["left"]],
+                "to": states[row["state"]],
+                "lasted": float(row["lasted"]),
+            }
+        )
+    return changes
+
+
+def episode_records(states: Sequence[str], episodes: list[Episode]) -> Record:
+    """The time in each state, and the episodes with the newest first."""
+    stays = [
+        {
+            "state": one.state,
+            "start": timestamp(one.start),
+            "end": timestamp(one.end),
+            "seconds": (one.end - one.start) / 1e6,
+            "readings": one.readings,
+        }
+        for one in reversed(episodes)
+    ]
+    return {"states": time_in_states(states, episodes), "stays": stays}
+
+
 def alert_record(alert: Alert) -> Record:
     return {**msgspec.structs.asdict(alert), "ts": timestamp(alert.ts)}
 
 
 def timestamp(ts: int) -> datetime | None:
     return None if ts == NO_TIME else to_datetime(ts)
+
+
+_stay_began = lru_cache(4096)(timestamp)  # the same for many results in a row
 
 
 def shown(values: Sequence[float], feed: Feed, symbolic: bool, symbols: Mapping[float, str]) -> Any:

@@ -14,9 +14,12 @@ from pydantic import Field, SerializeAsAny, field_validator, model_validator
 from streamhmm.base.documents import Section, parse, read_document
 from streamhmm.hmm.arrays import Distributions, Names, check_shape, normalised
 from streamhmm.hmm.emissions.base import Emission
-from streamhmm.hmm.emissions.families import family_named
+from streamhmm.hmm.emissions.categorical import Categorical
+from streamhmm.hmm.emissions.distributions import TINY
+from streamhmm.hmm.emissions.families import emission_from
 from streamhmm.hmm.inference import viterbi
 from streamhmm.hmm.inference.backward import forward_backward
+from streamhmm.hmm.inference.by_phase import phase_transitions
 from streamhmm.hmm.inference.forecast import Forecast
 from streamhmm.hmm.inference.forward import forward
 from streamhmm.hmm.inference.online import OnlineFilter
@@ -24,6 +27,7 @@ from streamhmm.hmm.inference.sampling import simulate
 from streamhmm.hmm.kernels import layout
 from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.series import Links, Series
+from streamhmm.hmm.stays import FOREVER, MOST_PHASES, Stay, packed_stays
 
 FORMAT = 1
 MAX_STATES = 1024
@@ -42,6 +46,8 @@ class HMM(Section):
     prior: Distributions | None = None  # the belief one step before the first observation
     initial: Distributions | None = None  # the distribution at the first observation
     transition: Distributions  # row = from, column = to
+    stays: list[Stay | None] | None = None  # for each state; None for a memoryless one
+    ordered: bool | None = None  # a reading beyond the first or last state's level is that state's
     emission: SerializeAsAny[Emission]
 
     @field_validator("format")
@@ -54,12 +60,7 @@ class HMM(Section):
     @field_validator("emission", mode="before")
     @classmethod
     def _by_family(cls, given: Any) -> Emission:
-        if isinstance(given, Emission):
-            return given
-        if not isinstance(given, dict):
-            raise ValueError("expected keys and values, beginning with `family`")
-        family = str(given.get("family")).lower()
-        return parse(family_named(family), given | {"family": family})
+        return emission_from(given)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -72,7 +73,31 @@ class HMM(Section):
                 check_shape(name, start, (k,), "one per state")
         for name, array in self.emission.state_fields.items():
             check_shape(f"emission.{name}", array, (k, *array.shape[1:]), f"there are {k} states")
+        if self.stays is not None:
+            self._check_stays(self.stays)
+        by_level = not (
+            self.emission.remembers or self.emission.symbol_names or self.emission.feature_names
+        )
+        if self.ordered and not (by_level and (np.diff(self.emission.levels()) >= 0).all()):
+            raise ValueError(
+                "an `ordered` model has single numbers, and its states' levels must rise"
+            )
         return self
+
+    def _check_stays(self, stays: list[Stay | None]) -> None:
+        if len(stays) != len(self.states):
+            raise ValueError(
+                f"stays needs {len(self.states)} entries, with null for a memoryless state"
+            )
+        if len(stays) * self.phases > MOST_PHASES:
+            raise ValueError(
+                f"stays may have {MOST_PHASES // len(stays)} phases at most; use `stride`"
+            )
+        for name, stay, staying in zip(self.states, stays, np.diag(self.transition), strict=True):
+            if stay and staying == 1:
+                raise ValueError(
+                    f"{name!r} has a stay, so its transitions must say where it goes next"
+                )
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:
@@ -107,27 +132,29 @@ class HMM(Section):
     ) -> Floats:
         """p(state at t | observations up to t), with a row for each step."""
         rows, links = self._rows(x, lengths, times)
-        filtered = np.empty((len(rows), len(self.states)))
-        forward(self.packed, rows, links, filtered)
-        return filtered
+        filtered = np.empty((len(rows), len(self.states) * self.phases))
+        forward(self.by_phase, rows, links, filtered)
+        return self.by_state(filtered)
 
     def smooth(
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
     ) -> Floats:
         """p(state at t | the whole sequence), with a row for each step."""
-        return forward_backward(self.packed, *self._rows(x, lengths, times)).smoothed
+        return self.by_state(
+            forward_backward(self.by_phase, *self._rows(x, lengths, times)).smoothed
+        )
 
     def decode(
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
     ) -> Ints:
         """The most likely path, as positions in `states`."""
-        return viterbi.best_path(self.packed, *self._rows(x, lengths, times))
+        return self._states_of(viterbi.best_path(self.by_phase, *self._rows(x, lengths, times)))
 
     def log_likelihood(
         self, x: Any, lengths: ArrayLike | None = None, *, times: ArrayLike | None = None
     ) -> float:
         """log p(x); -inf if any observation is impossible."""
-        return forward(self.packed, *self._rows(x, lengths, times)).log
+        return forward(self.by_phase, *self._rows(x, lengths, times)).log
 
     def path_log_probability(
         self,
@@ -143,7 +170,14 @@ class HMM(Section):
         path = np.array([known.get(state, -1) for state in np.ravel(states).tolist()], dtype=int)
         if len(path) != len(rows) or (path < 0).any():
             raise ValueError(f"states must name one of {', '.join(self.states)} for each step")
-        return viterbi.path_log_probability(self.packed, rows, links, path)
+        # The path's own probability is the likelihood under a model that shows its states.
+        shown = Categorical.model_construct(
+            symbols=self.states, probabilities=np.eye(len(self.states))
+        )
+        chain = self.changed(emission=shown, ordered=None).by_phase
+        return forward(chain, path[:, None] * 1.0, links).log + viterbi.log_likelihood_on(
+            path, self.packed, rows
+        )
 
     def forecast(
         self, x: Any = (), steps: int = 1, *, times: ArrayLike | None = None, seed: int = 0
@@ -166,7 +200,7 @@ class HMM(Section):
     def describe(self) -> list[dict[str, Any]]:
         """Each state's name, long-run share, usual duration in steps, level and spread."""
         with np.errstate(divide="ignore"):
-            durations = 1 / (1 - np.diag(self.transition))
+            durations = 1 / (1 - np.diag(self.mean_transition))
         rows = zip(self.states, self.stationary.tolist(), durations.tolist(), strict=True)
         return [
             {"name": name, "share": share, "duration": duration, **self.emission.describe(k)}
@@ -181,7 +215,7 @@ class HMM(Section):
     def stationary(self) -> Floats:
         """The long-run share of each state; from an even start, if that makes a difference."""
         # Standing still half the time leaves the shares alone, and makes a cycle converge.
-        power = (self.transition + np.eye(len(self.states))) / 2
+        power = (self.mean_transition + np.eye(len(self.states))) / 2
         for _ in range(64):
             power = normalised(power @ power)
         return normalised(power.sum(axis=0))
@@ -190,17 +224,56 @@ class HMM(Section):
     def first_distribution(self) -> Floats:
         """The distribution of the state at the first observation."""
         if self.prior is not None:
-            return self.prior @ self.transition
+            return self.prior @ self.mean_transition
         return self.stationary if self.initial is None else self.initial
 
     @cached_property
     def packed(self) -> layout.Packed:
-        return self.emission.pack(self.first_distribution, self.transition)
+        stays = packed_stays(self._all_stays) if self.stays else ()
+        chain = self._edges(1) | {"phases": self.phases if self.stays else 0}
+        return self.emission.pack(self.first_distribution, self.mean_transition, stays, **chain)
+
+    @property
+    def phases(self) -> int:
+        """Of each state's stay."""
+        return max((len(stay.leaving) for stay in self.stays or () if stay), default=1)
+
+    @cached_property
+    def mean_transition(self) -> Floats:
+        """That of a memoryless model whose stays are as long on average."""
+        if not self.stays:
+            return self.transition
+        leaving = 1 / np.array([min(stay.mean, FOREVER) for stay in self._all_stays])
+        moves = self.transition - np.diag(np.diag(self.transition))
+        leaving *= moves.any(axis=1)
+        return np.asarray(
+            np.diag(1 - leaving)
+            + moves / (moves.sum(axis=1, keepdims=True) + TINY) * leaving[:, None]
+        )
+
+    @cached_property
+    def by_phase(self) -> layout.Packed:
+        """The same as a memoryless model with a state for each phase, for whole sequences."""
+        if not self.stays:
+            return self.packed
+        states = np.arange(len(self.states))
+        initial = np.kron(self.first_distribution, np.arange(self.phases) == 0)
+        emission = self.emission.reordered(states.repeat(self.phases))
+        return emission.pack(initial, phase_transitions(self.packed), **self._edges(self.phases))
+
+    def by_state(self, by_phase: Floats) -> Floats:
+        """With the last axis summed over each state's phases."""
+        if not self.stays:
+            return by_phase
+        return np.asarray(
+            by_phase.reshape(*by_phase.shape[:-1], len(self.states), self.phases).sum(axis=-1)
+        )
 
     def first_memory(self) -> layout.Memory:
         """That of a stream that has seen nothing."""
         belief = self.first_distribution if self.prior is None else self.prior
-        return layout.new_memory(belief, np.zeros(layout.header_of(self.packed).past_size))
+        header = layout.header_of(self.packed)
+        return layout.new_memory(belief, header.past_size + header.states * header.phases)
 
     def changed(self, **fields: Any) -> Self:
         """A copy with other values, unchecked. Unlike `model_copy`, it forgets what was cached."""
@@ -218,8 +291,30 @@ class HMM(Section):
             prior=None if self.prior is None else self.prior[order],
             initial=None if self.initial is None else self.initial[order],
             transition=self.transition[np.ix_(order, order)],
+            stays=self.stays and [self.stays[k] for k in order],
             emission=self.emission.reordered(order),
         )
+
+    @cached_property
+    def _all_stays(self) -> list[Stay]:
+        memoryless = [
+            Stay.model_construct(leaving=np.array([1 - p])) for p in np.diag(self.transition)
+        ]
+        return [stay or own for stay, own in zip(self.stays or memoryless, memoryless, strict=True)]
+
+    def _edges(self, copies: int) -> dict[str, Any]:
+        if not self.ordered:
+            return {}
+        ends = 0, len(self.states) - 1
+        spreads = [self.emission.describe(k)["spread"] + TINY for k in ends]
+        return {
+            "outermost": copies,
+            "edges": self.emission.levels()[[*ends]],
+            "edge_spreads": spreads,
+        }
+
+    def _states_of(self, phases: Ints) -> Ints:
+        return phases // self.phases if self.stays else phases
 
     def _rows(
         self, x: Any, lengths: ArrayLike | None, times: ArrayLike | None

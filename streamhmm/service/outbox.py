@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.results import Results
-from streamhmm.formats.records import alert_record, encode, result_records
+from streamhmm.formats.records import alert_record, change_records, encode, result_records
 from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.integrations.home_assistant import HomeAssistant, removal
 from streamhmm.service.logs import Throttle, log
@@ -78,6 +78,10 @@ class Outbox:
             if self._fault_log.allows():
                 log.exception("Cannot publish a result; please report this")
             return []
+
+    def change_messages(self, results: Results) -> list[Message]:
+        changes = change_records(results) if self.settings.changes else []
+        return [Message(self.settings.topic("change", c["stream"]), encode(c), 1) for c in changes]
 
     def alert_messages(self, alerts: list[Alert]) -> list[Message]:
         topic = self.settings.topic

@@ -11,6 +11,7 @@ from streamhmm.base.topics import matches
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.ingest.intake import Intake
+from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.results import Results
 from streamhmm.formats.decoder import Decoder
 from streamhmm.hmm.kernels.compiling import Ints
@@ -100,13 +101,19 @@ class Pipeline:
         commit = batch.commit
         decoded = self._decoder.decode(news, commit.now)
         used = origins = decoded.messages
-        source, cursor = decoded.readings.source, batch.received.cursor
-        arrivals: int | Ints = commit.now
-        if cursor:  # the log's times, which are the same whenever and wherever it is read
-            arrivals = np.array([news[i].logged_at for i in origins], dtype=np.int64)[source]
+        cursor = batch.received.cursor
+
+        def arrivals(readings: Readings) -> int | Ints:
+            if not cursor:
+                return commit.now
+            # The log's times, which are the same whenever and wherever it is read.
+            return np.array([news[i].logged_at for i in origins], dtype=np.int64)[readings.source]
+
+        readings = self._intake.join(decoded.readings, arrivals(decoded.readings))
+        source = readings.source
         flagged = [news[i].duplicate for i in origins]
         resent = any(flagged) and np.array(flagged)[source]
-        admission = self._intake.admit(decoded.readings, arrivals, resent=resent)
+        admission = self._intake.admit(readings, arrivals(readings), resent=resent)
         refusals = admission.refusals
         if refusals:
             used = [origins[i] for i in np.unique(np.delete(source, [r.row for r in refusals]))]
@@ -117,7 +124,9 @@ class Pipeline:
         else:
             commit.receipts = None
         if commit.receipts:
-            commit.entry = admission.entry if admission.entry.observations else None
+            commit.entry = (
+                admission.entry if admission.entry.observations or readings.gatherings else None
+            )
         batch.problems += [(news[i], problem.code, str(problem)) for i, problem in decoded.problems]
         batch.problems += [(news[origins[source[r.row]]], r.code, r.reason) for r in refusals]
         batch.skipped |= {"repeat": admission.repeats, "no_feed": decoded.unrouted}
@@ -126,7 +135,9 @@ class Pipeline:
         """Try it alone, and if it raises, make that one of the batch's problems."""
         try:
             decoded = self._decoder.decode([delivery], batch.commit.now)
-            self._intake.admit(decoded.readings, batch.commit.now)
+            self._intake.admit(
+                self._intake.join(decoded.readings, batch.commit.now), batch.commit.now
+            )
         except StoreError:
             raise
         except Exception as error:

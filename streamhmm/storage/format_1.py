@@ -60,7 +60,7 @@ def durable(parts: Mapping[str, bytes]) -> Durable:
         models,
         alerts,
         spells,
-        columns,
+        columns=columns,
     )
 
 

@@ -30,7 +30,7 @@ from streamhmm.web.views import (
     refit_records,
 )
 
-PARTS = ("history", "states", "forecast", "model", "refits")
+PARTS = ("history", "states", "episodes", "forecast", "model", "refits")
 Query = Callable[[web.Request], Awaitable[Record]]
 
 
@@ -134,6 +134,7 @@ class Api:
                     "alerts": lambda: summaries.incidents(alerts),
                     "history": page.history,
                     "states": page.states,
+                    "episodes": page.episodes,
                     "forecast": lambda: page.forecast(steps),
                     "model": page.model,
                     "refits": refits,

@@ -6,10 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from streamhmm.engine.episodes import episodes_of
 from streamhmm.engine.ingest.observations import Past
-from streamhmm.engine.learning.timeline import as_series
 from streamhmm.engine.stream_view import DetachedStream, StreamView
-from streamhmm.formats.records import Record, forecast_record, outlook_records, shown, timestamp
+from streamhmm.formats.records import (
+    Record,
+    episode_records,
+    forecast_record,
+    outlook_records,
+    shown,
+    timestamp,
+)
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.storage.archive import Archive
 from streamhmm.storage.journal import Refit
@@ -61,13 +68,7 @@ class StreamPage:
         if not (predictor := self._stream.predictor) or not len(self._past):
             return {**self._axis(), "smoothed": None, "path": None}
         regime, past = predictor.regime, self._past[-self._limit :]
-        series, places = as_series(
-            self._stream.feed,
-            [self._past],
-            regime.emission.symbol_names,
-            predictor.unseen,
-            bounded=True,
-        )
+        series, places = self._stream.series(self._past)
         places = places[-len(past) :]
         smoothed, path = regime.smooth(series)[places], regime.decode(series)[places]
         return {
@@ -75,6 +76,11 @@ class StreamPage:
             "smoothed": dict(zip(regime.states, _columns(smoothed), strict=True)),
             "path": [regime.states[state] for state in path.tolist()],
         }
+
+    def episodes(self) -> Record | None:
+        if not (model := self._stream.model):
+            return None
+        return episode_records(model.states, episodes_of(self._stream, self._past[-self._limit :]))
 
     def forecast(self, steps: int) -> list[Record]:
         stream = self._stream

@@ -25,6 +25,7 @@ OPTIONS = {
     "stream": ["id"],
     "interval": ["1m", "1d"],
     "hold": [True],
+    "max_age": ["1s"],
     "revisions": [True],
     "timezone": ["Europe/Berlin"],
     "learn": [
@@ -34,6 +35,9 @@ OPTIONS = {
         {"family": "student_t"},
         {"family": "regression", "states": 1},
         {"family": "poisson"},
+        {"family": "mixture"},
+        {"family": "bands"},
+        {"states": ["idle", "busy"]},
     ],
     "refit": [False, {"every": 15, "window": 40}, {"every": "1h"}],
     "forecast": [{"steps": 2}, {"above": "cap"}, {"below": 5, "quantiles": [0.1, 0.2, 0.8, 0.9]}],
@@ -42,14 +46,14 @@ OPTIONS = {
 
 
 def test_every_feed_setting_is_tried():
-    assert {*OPTIONS, "topic", "value", "model"} == set(FeedSettings.model_fields)
+    assert {*OPTIONS, "topic", "value", "model", "join"} == set(FeedSettings.model_fields)
 
 
 class Plant:
     def __init__(self, directory, seed):
         self.random, self.directory = random.Random(seed), directory
         self.models = {}
-        for family in ("gaussian", "poisson", "correlated"):
+        for family in ("gaussian", "poisson", "correlated", "mixture"):
             three_states(family).save(file := directory / f"{family}.yaml")
             self.models[family] = file
         self.feeds, self.pending, self.clock = self.new_feeds(), [], 1_700_000_000
@@ -70,6 +74,12 @@ class Plant:
         feed = {key: choice(values) for key, values in OPTIONS.items() if chance() < 0.25}
         feed["topic"] = choice(["plant/+", "plant/#", "plant/1"])
         feed["value"] = choice(["a", "b", "word", ["a", "b"], ["b", "c", "never"]])
+        if chance() < 0.15:
+            del feed["topic"], feed["value"]
+            parts = {
+                field: {"topic": "plant/{n}", "value": field} for field in choice(["ab", "bc"])
+            }
+            feed |= {"name": "joined/{n}", "join": parts}
         return feed | ({"model": choice(list(self.models.values()))} if chance() < 0.3 else {})
 
     def payload(self):

@@ -20,6 +20,7 @@ def test_the_result_record():
         "value": "umbrella",
         "status": "ok",
         "state": "rain",
+        "state_since": "2026-03-04T10:15:02Z",
         "belief": approx({"rain": 0.75, "sun": 0.25}),
         "log_likelihood": approx(-0.733969),
         "p_value": approx(0.48),
@@ -28,6 +29,7 @@ def test_the_result_record():
         "forecast": {
             "belief": approx({"rain": 0.55, "sun": 0.45}),
             "probabilities": approx({"umbrella": 0.585, "none": 0.415}),
+            "stay_seconds": None,
         },
     }
 
@@ -68,6 +70,7 @@ def test_steps_ahead_carry_their_times():
     model = three_states("poisson")
     record = run(stamped([3, 4], 3600), model, interval="1h", forecast={"steps": 3})[-1]
     ahead = record["forecast"].pop("ahead")
+    assert record["forecast"].pop("stay_seconds") == 7 * 3600
     assert ahead[0] == {"step": 1, "ts": "2023-11-15T02:00:00Z", **record["forecast"]}
     assert [step["mean"] for step in ahead] == approx(model.forecast([3, 4], 3).mean)
 

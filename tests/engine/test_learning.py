@@ -287,6 +287,6 @@ def test_the_forecasting_model_is_chosen_on_readings_that_neither_was_fitted_to(
         return loss(holdout, model)
 
     with patch.object(Holdout, "loss", spy):
-        predictor = refit(Bench().feeds[0], [past], 1.0, None, {}).predictor
+        predictor = refit(Bench({"learn": {"states": 2}}).feeds[0], [past], 1.0, None, {}).predictor
     assert predictor.dynamics_leads and predictor.regime.emission.means.max() > 10
     assert {e.means.max() < 5 for e in judged if e.family == "gaussian"} == {True}

@@ -74,12 +74,6 @@ def test_a_hand_written_zero_does_not_pin_a_live_belief():
     ]
 
 
-def test_map_unlocks_a_zero_that_the_data_contradict():
-    x = gaussian([0, 4], [1, 1], STICKY).sample(2000, seed=0)[0]
-    pinned = gaussian([0, 4], [1, 1], [[0.9, 0.1], [0, 1]], initial=[1, 0])
-    assert fit(x, start=pinned).model.transition[1, 0] == pytest.approx(0.1, abs=0.03)
-
-
 def ring():
     return rng().normal(size=(6, 35))[np.arange(100) % 6] + rng().normal(0, 0.1, (100, 35))
 

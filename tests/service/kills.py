@@ -119,7 +119,7 @@ class Trial:
         replayed = self._replay()
         assert not [m for m in replayed if (m.topic, m.payload) not in seen][:3]
         for stream, result in retained(self._broker, len(STREAMS)).items():
-            assert result["seq"] == len(self.sent[stream])
+            assert result["seq"] == len(self.sent[stream]), (result, len(self.sent[stream]))
 
         results = [m for m in replayed if m.topic.startswith("streamhmm/state/")]
         values, models = defaultdict(list), set()

@@ -54,6 +54,17 @@ def test_a_streams_past_and_future_are_what_the_library_gives(site):
     assert site.api("models", search="steady")["models"][0]["model"] == page["model"]
 
 
+def test_episodes_are_the_stays_on_the_likeliest_path(site):
+    page = site.api("stream", stream="tank/steady", limit=100)
+    stays, totals = page["episodes"]["stays"], page["episodes"]["states"]
+    path = [stay["state"] for stay in reversed(stays) for _ in range(stay["readings"])]
+    assert path == page["states"]["path"]
+    assert sum(state["share"] for state in totals.values()) == pytest.approx(1)
+    days = sum(stay["seconds"] for stay in stays) / 86_400
+    cycles = sum(state["cycles_a_day"] for state in totals.values())
+    assert cycles * days == pytest.approx(len(stays) - 1, rel=1e-3)
+
+
 def test_symbols_vectors_and_streams_without_a_model(site):
     weather = site.api("history", stream="weather/office")["history"]
     assert weather["value"] == ["umbrella", "none", None, "umbrella"]

@@ -62,7 +62,7 @@ def scored(loaded: Loaded) -> pl.DataFrame:
     """A stream with an impossible observation has no finite likelihood, so it is null."""
     model, series, places = _sequences(loaded)
     steps = np.empty(len(series))
-    forward(model.packed, model.emission.prepare(series), series.links, steps=steps)
+    forward(model.by_phase, model.emission.prepare(series), series.links, steps=steps)
     streams, steps = loaded.batch.stream, steps[places]
     totals = np.bincount(streams, steps)
     return pl.DataFrame(

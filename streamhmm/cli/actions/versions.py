@@ -3,10 +3,14 @@
 import sys
 
 from streamhmm.cli.output import Output
+from streamhmm.engine.episodes import episodes_of
 from streamhmm.engine.learning.owners import find_owner, owners
 from streamhmm.engine.predictor import Predictor
-from streamhmm.formats.records import Record, encode, timestamp
+from streamhmm.formats.records import Record, encode, episode_records, timestamp
 from streamhmm.service.durability.durable_engine import DurableEngine
+
+MOST_READINGS = 20_000  # that episodes are taken from
+LISTED = 10  # episodes, on a terminal
 
 
 def refit_records(durable: DurableEngine, name: str | None) -> list[Record]:
@@ -45,11 +49,20 @@ def show(durable: DurableEngine, name: str, version: str | None) -> None:
     summary = version_of(durable, name, version).summary()
     if name in durable.engine.streams:
         summary |= durable.engine.stream(name).track_record
+        if (model := durable.engine.stream(name).model) and model.version == summary["version"]:
+            stream = durable.engine.stream(name).detached(MOST_READINGS)
+            episodes = episodes_of(stream, stream.history(durable.store.archive))
+            summary["episodes"] = episode_records(model.states, episodes)
     if not sys.stdout.isatty():
         print(encode({"name": name, **summary}).decode())
         return
     for key, value in summary.items():
-        if key not in ("states", "transition") and value not in (None, []):
+        if key not in ("states", "transition", "episodes") and value not in (None, []):
             shown = f"{value:.6g}" if isinstance(value, float) else value
             print(f"{key.replace('_', ' '):15} {shown}")
     Output(None).records([summary["states"]])
+    if found := summary.get("episodes"):
+        print("\nTime in each state")
+        Output(None).records([[{"state": state, **own} for state, own in found["states"].items()]])
+        print("\nThe last episodes")
+        Output(None).records([found["stays"][:LISTED]])

@@ -8,7 +8,9 @@ from typer import Argument, Option, Typer
 from streamhmm.cli.commands.options import FileOptions, Model, Out, reads_files
 
 app = Typer()
-FAMILIES = "categorical, poisson, negative_binomial, gaussian, student_t or regression."
+FAMILIES = (
+    "categorical, poisson, negative_binomial, gaussian, student_t, mixture, regression or bands."
+)
 
 
 @app.command()
@@ -33,6 +35,7 @@ def fit(
     diagonal: Annotated[
         bool, Option("--diagonal", help="Treat a vector's features as independent.")
     ] = False,
+    stays: Annotated[bool, Option("--stays", help="Also learn how long each state lasts.")] = False,
     priors: Annotated[bool, Option(help="Weak priors (MAP), or plain maximum likelihood.")] = True,
 ) -> None:
     """Learn a model with EM, choosing whatever is not given.
@@ -44,7 +47,7 @@ def fit(
 
     check_folder(output)
     search = {"seed": seed, "restarts": restarts, "max_iter": max_iter, "diagonal": diagonal}
-    search |= {"states": states} | ({} if priors else {"priors": None})  # type: ignore[arg-type]
+    search |= {"states": states, "stays": stays} | ({} if priors else {"priors": None})  # type: ignore[arg-type]
     model = fit_files(files, options, family, labels, start, search)
     write_model(model, output)
 

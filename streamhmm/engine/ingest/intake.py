@@ -8,6 +8,7 @@ import numpy as np
 from streamhmm.base.times import NO_TIME
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Observed
+from streamhmm.engine.ingest.joining import gather
 from streamhmm.engine.ingest.observations import (
     BELATED,
     STAMPED,
@@ -50,6 +51,20 @@ class Intake:
         self._limits = limits
         self._words: dict[int, tuple[int, int]] = {}  # stream: its `seq` then, and words since
         self._repeats = Repeats(engine)
+        self._any_joins = any(feed.settings.join for feed in engine.feeds)
+
+    def join(self, readings: Readings, now: int | Ints) -> Readings:
+        """Make vectors of joined feeds' readings. Call it before `admit`, on live readings."""
+        tables = self._tables
+        if not (
+            self._any_joins and any(tables.feeds[feed].settings.join for feed in readings.feeds)
+        ):
+            return readings
+        readings, gatherings = gather(readings, now, tables.feeds, tables.gatherings)
+        room = self._limits.streams - len(tables.gatherings)
+        new = [name for name in gatherings if name not in tables.gatherings][max(room, 0) :]
+        readings.gatherings = {name: own for name, own in gatherings.items() if name not in new}
+        return readings
 
     def admit(
         self,
@@ -63,7 +78,7 @@ class Intake:
         A broker may have `resent` some behind newer ones.
         """
         admission = Admission(
-            Observed(b"", readings.values.shape[1], quiet=is_past),
+            Observed(b"", readings.values.shape[1], gatherings=readings.gatherings, quiet=is_past),
             np.ones(len(readings.ts), dtype=np.bool_),
         )
         if readings.symbols:

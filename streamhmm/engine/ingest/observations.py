@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamhmm.hmm.kernels.compiling import Flags, Floats, Ints
@@ -35,6 +36,15 @@ def reading_of(symbol: str) -> float:
     return number if abs(number) < SYMBOL_FLOOR else symbol_key(symbol)
 
 
+class Gathering(Struct):
+    """For each feature of a joined stream, its last reading."""
+
+    times: list[int]  # NO_TIME if it has had none
+    values: list[float]
+    waiting: list[bool]  # it is in no vector yet
+    stamped: bool = False  # the times are the publishers' own
+
+
 @dataclass
 class Readings:
     """What a batch of messages or a file held, with its streams still known by name."""
@@ -45,6 +55,7 @@ class Readings:
     ts: Ints  # NO_TIME where the publisher gave none
     values: Floats  # a row has its feed's columns, padded to the widest here; NaN is missing
     symbols: dict[float, str] = field(default_factory=dict)
+    gatherings: dict[str, Gathering] = field(default_factory=dict)  # what joins now hold back
 
 
 class _Columns:

@@ -20,8 +20,8 @@ from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.model import HMM
 
 LONGEST = 1000  # observations of a stream; more would tell little more
-# Observations before the hold-out, in which a belief settles, or an autoregressive model's seasons.
-LEAD_IN, AUTOREGRESSIVE_LEAD_IN = 100, 2000
+# Observations before the hold-out, in which a belief settles, or what an emission remembers.
+LEAD_IN, REMEMBERING_LEAD_IN = 100, 2000
 WORST_LOG_LIKELIHOOD = -30.0  # so that one impossible symbol does not decide alone
 
 
@@ -77,7 +77,7 @@ class Holdout:
     def _forecasts(self, model: HMM) -> Iterator[tuple[Past, Rows, Floats]]:
         """Each hold-out with the observation before it, and their results and numbers."""
         predictor = Predictor(model, unseen=self.window.unseen)
-        lead_in = AUTOREGRESSIVE_LEAD_IN if model.emission.autoregressive else LEAD_IN
+        lead_in = REMEMBERING_LEAD_IN if model.emission.remembers else LEAD_IN
         for past, size in zip(self.window.pasts, self.sizes, strict=True):
             if 0 < size < len(past):
                 replay, tested = Replay(self._feed, predictor), past[-size - 1 :]

@@ -21,7 +21,7 @@ def owner_of(engine: Engine, task: Task) -> Owner:
         return Owner(task, tables.names[task.stream], tables.key(task.stream), running)
     feed = engine.feeds[task.feed]
     rank = sum(f.settings.topic == feed.settings.topic for f in engine.feeds[: task.feed])
-    name = feed.settings.topic + feed.suffix(rank)
+    name = feed.settings.topic + ("" if feed.settings.join else feed.suffix(rank))
     return Owner(task, name, name, running)
 
 

@@ -49,15 +49,15 @@ def refit(
     earlier = holdout.training or window.training  # the readings may have only just begun
 
     old = current.regime if current else None
-    if feed.model and old:
-        candidate = candidates.improved(old, earlier)
-    else:
-        candidate = candidates.regime_candidate(feed, earlier, old)
-    regimes = _contest(holdout, old, candidate)
-    regime = regimes.winner
-    if regimes.is_new:
-        finished = candidates.improved(candidate, window.training)
-        regime = candidates.with_lasting_names(finished, old, window.training, bool(feed.model))
+    candidate = candidates.regime_candidate(feed, earlier, old)
+    # A new mode or symbol is news whether or not it helps the forecast.
+    is_rival = old and (
+        feed.features or (old.states, old.ordered) == (candidate.states, candidate.ordered)
+    )
+    regimes = _contest(holdout, old if is_rival else None, candidate)
+    regime = (
+        candidates.improved(feed, candidate, window.training) if regimes.is_new else regimes.winner
+    )
     wants_dynamics = feed.settings.learn.dynamics and not (feed.model or window.symbols)
     if not wants_dynamics or candidate.emission.autoregressive:
         predictor = Predictor(regime, unseen=window.unseen)
@@ -76,7 +76,7 @@ def refit(
 
 def _contest(holdout: Holdout, current: HMM | None, candidate: HMM) -> _Contest:
     if current is None:
-        return _Contest(candidate, True, "first fit")
+        return _Contest(candidate, True, "a first fit of its states")
     old, new = holdout.loss(current), holdout.loss(candidate)
     note = f"loss {new:.5g} against {old:.5g} on {sum(holdout.sizes)} unseen observations"
     return _Contest(candidate if new <= old else current, new <= old, note)
@@ -87,12 +87,14 @@ def _dynamics_leads(holdout: Holdout, regime: HMM, dynamics: HMM) -> bool:
 
     Where the hold-out is too short to tell, both are fitted again to half the window.
     """
+    if regime.emission.remembers:
+        return True  # bands are slow to change, on purpose, and know nothing of whole numbers
     if sum(holdout.sizes) < ENOUGH_TO_CHOOSE:
         if holdout.training and holdout.loss(dynamics) <= FAR_BETTER * holdout.loss(regime):
             return True
         holdout = Holdout.of(holdout.window, 0.5)
         if holdout.training:
-            regime = candidates.same_shape(regime, holdout.training)
+            regime = candidates.regime_candidate(holdout.window.feed, holdout.training, None)
             dynamics = candidates.dynamics_model(holdout.training)
     if not holdout.training:
         return False

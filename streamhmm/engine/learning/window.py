@@ -16,7 +16,7 @@ from streamhmm.engine.predictor import Predictor
 from streamhmm.hmm.emissions.categorical import spell
 from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.emissions.poisson import LARGEST_MEAN
-from streamhmm.hmm.emissions.regression.seasons import sampling_interval
+from streamhmm.hmm.emissions.seasons import sampling_interval
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.series import Series

@@ -10,11 +10,12 @@ from streamhmm.base.documents import parse_stored
 from streamhmm.engine.alerts.book import Alert, AlertBook, Spell
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.settings import FeedSettings
 from streamhmm.engine.state.arena import Arena, Ragged
 from streamhmm.engine.state.models import Models
 from streamhmm.engine.state.naming import Keys, Source
-from streamhmm.engine.state.rows import NONE, RESULT, SCHEDULE, STREAM, Rows
+from streamhmm.engine.state.rows import NONE, SCHEDULE, STREAM, Rows
 from streamhmm.engine.state.symbols import Symbols
 from streamhmm.engine.state.tables import Tables
 from streamhmm.hmm.kernels.compiling import source_digest
@@ -30,7 +31,7 @@ _LASTING = {
     "streams": [
         n for n in STREAM.names or () if n not in ("packed", "memory", "last_values", "open")
     ],
-    "latest": [n for n in RESULT.names or () if n not in ("stream", "feed", "model", "state")],
+    "latest": ["seq", "ts", "status", "log_likelihood", "p_value", "anomaly_score", "alert"],
     "feed_rows": [name for name, _ in SCHEDULE],
 }
 
@@ -61,6 +62,7 @@ class Durable(Struct):
     models: dict[int, StoredModel]
     alerts: list[Alert]
     spells: list[Spell]
+    gatherings: dict[str, Gathering] = {}
     # As `table.field`, with the `lengths` and `values` of `beliefs` and `last_values`.
     columns: Columns = {}
 
@@ -95,6 +97,7 @@ def snapshot(tables: Tables) -> Callable[[], tuple[Durable, WorkingMemory]]:
         dict(tables.models.stored),
         list(tables.alerts.open.values()),
         list(tables.alerts.spells.values()),
+        dict(tables.gatherings),
     )
 
     def finish() -> tuple[Durable, WorkingMemory]:
@@ -143,6 +146,7 @@ def restore(durable: Durable, working: WorkingMemory | None) -> Tables:
         for row, name in enumerate(durable.names)
         if not name and row not in durable.dormant
     }
+    tables.gatherings = durable.gatherings
     tables.keys = Keys(durable.keys)
     tables.symbols = Symbols(durable.symbols, durable.symbols_used)
     tables.alerts = AlertBook(durable.alerts, durable.spells)

@@ -52,7 +52,10 @@ class Naming:
         # A feed for each device is common, and should not make every stream try them all.
         self._exact = defaultdict[str, list[int]](list)
         self._wild: list[int] = []
+        self._joins = [p for p, feed in enumerate(feeds) if feed.settings.join]
         for position, feed in enumerate(feeds):
+            if feed.settings.join:
+                continue  # its streams are named as it says
             topic = feed.settings.topic
             (self._wild if {"+", "#"} & set(topic) else self._exact[topic]).append(position)
 
@@ -84,6 +87,10 @@ class Naming:
             parses = ((p, self.source(source.topic, p)) for p in range(len(self._feeds)))
             places = ((p, self._name(parse, p)) for p, parse in parses)
             return next(((p, source.topic) for p, name in places if name == source.topic), None)
+        for position in self._joins:
+            feed = self._feeds[position]
+            if matches(feed.settings.topic, source.topic) and feed.reads(source.fields):
+                return position, source.topic
         readers = [
             position
             for position in self.suffixes(source.topic)

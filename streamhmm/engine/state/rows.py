@@ -45,6 +45,16 @@ STREAM = np.dtype(
         ("late_clock", "i8"),
         ("step_time", "i8"),  # the middle of the current interval
         ("heard", "i8"),  # when its last observation arrived
+        ("pace", "f8"),  # the usual time between its observations
+        ("irregular", "f8"),  # the recent share of them that were far from it
+        # Its likeliest state, known by its label, and the time of that stay's first observation.
+        ("label", "f8"),
+        ("since", "i8"),
+        ("in_state", "i8"),  # observations in a row
+        ("label_before", "f8"),  # before its newest observation, in case that is revised
+        ("since_before", "i8"),
+        ("sure_label", "f8"),  # the last state that it was surely in
+        ("sure_since", "i8"),
         # How its forecasts have done, as means that slowly forget.
         ("scored", "i8"),
         ("coverage", "f8"),
@@ -102,6 +112,10 @@ RESULT = np.dtype(
         ("anomaly_score", "f8"),
         ("alert", "?"),
         ("late", "?"),  # it is older than the stream's newest, so it left the belief alone
+        ("since", "i8"),
+        ("stay_seconds", "f8"),
+        ("left", "i8"),  # the state that it has surely just left, or NONE
+        ("lasted", "f8"),  # seconds in that
     ],
     align=True,
 )

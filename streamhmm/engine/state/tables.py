@@ -7,6 +7,7 @@ import numpy as np
 from streamhmm.engine.alerts.book import AlertBook
 from streamhmm.engine.alerts.detector import KINDS
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.state.arena import Arena
 from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.models import Models
@@ -39,6 +40,7 @@ class Tables:
         self.generations = Counter[int]()  # to tell a stream from an earlier one in its row
         self.keys = Keys()
         self.symbols = Symbols()
+        self.gatherings: dict[str, Gathering] = {}  # of joined streams, by name
         self.alerts = AlertBook([], [])
         self.streams = new_streams(0)
         self.latest = np.zeros(0, RESULT)
@@ -116,6 +118,7 @@ class Tables:
         self.run(row, NONE)
         self.last_values.remove(int(self.streams[row]["last_values"]))
         self.rows.pop(self.names[row], None)
+        self.gatherings.pop(self.names[row], None)
         self.dormant.pop(row, None)
         self.keys.release(row)
         self.symbols.release(row)
@@ -152,7 +155,7 @@ class Tables:
 
     def chill(self, row: int, model: int, belief: Belief | None = None) -> None:
         """Have a stream run a model, from a memory that is yet to be rebuilt."""
-        self._set(row, model, NONE, None if belief is None else new_memory(belief, np.empty(0)))
+        self._set(row, model, NONE, None if belief is None else new_memory(belief))
         self.cold.add(row)
 
     def distrust(self, row: int) -> None:

@@ -28,6 +28,7 @@ from streamhmm.engine.step.filtering import hold, predict, set_reading, update
 from streamhmm.engine.step.layout import Running, leader, memory_size, model_feature, running_of
 from streamhmm.engine.step.reporting import report
 from streamhmm.engine.step.scoring import note_errors, prediction, score
+from streamhmm.engine.step.stays import note_gap, note_state, report_stay
 from streamhmm.hmm.emissions.distributions import TINY
 from streamhmm.hmm.inference.mixture import mixture_quantile
 from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, inlined, inner, kernel
@@ -106,14 +107,18 @@ def advance(
                 arrays.latest[row] = result
         else:
             out.results[i] = arrays.latest[row]
+            result.left = NONE
             copy(last, turn.values)
         result.stream = row
         result.feed = stream.feed
         result.model = stream.model
         result.state = NONE
-        if mode & REPORT and stream.model != NONE:
-            levels = arrays.constants[feed.levels[0] : feed.levels[1]]
-            result.state = report(_running(arrays, stream), levels, out.numbers[i])
+        result.since = NO_TIME
+        if stream.model != NONE:
+            running = _running(arrays, stream)
+            report_stay(stream, feed, result, running)
+            if mode & REPORT:
+                report(running, arrays.constants[feed.levels[0] : feed.levels[1]], out.numbers[i])
         if mode & STOP_AT_REFIT and is_due(stream, feed, result.ts):
             return i + 1, True
         if mode & LOOK_AHEAD and feed.looks_ahead:
@@ -146,6 +151,7 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
     feed.count += 1
     stream.heard = now
     result.seq = stream.count
+    result.left = NONE
     result.log_likelihood = result.p_value = result.anomaly_score = math.nan
 
     ts, before = result.ts, stream.clock
@@ -153,6 +159,8 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
     steps = tick(stream, feed, ts, local, flags)
     result.late = steps == LATE_STEP
     result.status = _status(turn, flags & REVISION != 0)
+    if before != NO_TIME:
+        note_gap(stream, ts - before)
     if now != NO_TIME and result.status != MISSING:
         hear(stream, incident, now, ts - before if flags & STAMPED and before != NO_TIME else 0)
 
@@ -161,7 +169,8 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
         size = memory_size(arrays.packed[stream.packed :])
         memory = arrays.memories[stream.memory : stream.memory + size]
         undo = arrays.memories[stream.memory + size : stream.memory + 2 * size]
-        if feed.revisions and flags & REVISION and ts == before:
+        is_redone = feed.revisions and flags & REVISION != 0 and ts == before
+        if is_redone:
             copy(undo, memory)
         else:
             stream.last_steps = steps
@@ -171,6 +180,7 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
             if feed.revisions:
                 copy(memory, undo)
         _filter(turn, running, seconds(ts, local), alerting)
+        note_state(stream, result, running, is_redone)
     result.alert = incident.opened != 0
     for c in range(0 if result.late else len(last)):
         if c < feed.columns or not math.isnan(values[c]):  # a limit stands until another comes

@@ -1,6 +1,6 @@
 """A predictor, and a stream's memory under it, as the flat arrays that kernels read.
 
-    packed:  PREDICTOR | symbol keys | sources | regime model | dynamics model
+    packed:  PREDICTOR | symbol keys | labels | sources | regime model | dynamics model
     memory:  the regime model's | the dynamics model's | the detector's
     work:    the regime model's rows | the dynamics model's | the reading | the errors
 
@@ -13,11 +13,12 @@ import numpy as np
 
 from streamhmm.engine.state.rows import NONE
 from streamhmm.hmm.kernels.compiling import Floats, shared
-from streamhmm.hmm.kernels.layout import WORK_ROWS, Memory, Packed, View, Work, record
+from streamhmm.hmm.kernels.layout import WORK_ROWS, Filter, Memory, View, Work, record
 from streamhmm.hmm.kernels.views import records
 
 PREDICTOR, PREDICTOR_SIZE = record(
     ("symbols", "i8"),
+    ("states", "i8"),  # of the regime model
     ("columns", "i8"),  # that the models read
     ("features", "i8"),  # of the feed, which may have some that the models lack
     ("regime_size", "i8"),
@@ -31,18 +32,11 @@ PREDICTOR, PREDICTOR_SIZE = record(
 PREDICTOR_WORK_ROWS = 2 * WORK_ROWS + 2
 
 
-class Filter(NamedTuple):
-    """One model following one stream."""
-
-    model: Packed
-    memory: Memory
-    work: Work
-
-
 class Running(NamedTuple):
     """A predictor laid over a stream's memory."""
 
     keys: Floats  # the readings that stand for the models' symbols
+    labels: Floats  # for each of the regime model's states, a number that stands for its name
     features: int  # of the feed
     sources: Floats  # for each of the models' columns, the feed's column that it is
     regime: Filter
@@ -74,6 +68,7 @@ def _split(cells: Floats, size: int) -> tuple[Floats, Floats]:
 def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
     header = predictor_header(packed)
     keys, rest = _split(packed[PREDICTOR_SIZE:], header.symbols)
+    labels, rest = _split(rest, header.states)
     sources, rest = _split(rest, header.columns)
     regime, rest = _split(rest, header.regime_size)
     dynamics = rest[: header.dynamics_size]
@@ -81,6 +76,7 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
     dynamics_memory, rest = _split(rest, header.dynamics_memory)
     return Running(
         keys,
+        labels,
         header.features,
         sources,
         Filter(regime, regime_memory, work[:WORK_ROWS]),

@@ -13,14 +13,23 @@ from streamhmm.base.times import DAY, EPOCH, MICROSECOND, NO_TIME, to_datetime
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.results import Outlook
 from streamhmm.engine.state.rows import NONE
-from streamhmm.engine.step.layout import Running, leader, model_feature, predictor_work, running_of
+from streamhmm.engine.step.layout import (
+    Running,
+    leader,
+    model_feature,
+    predictor_header,
+    predictor_work,
+    running_of,
+)
 from streamhmm.engine.step.reporting import spread_out
 from streamhmm.hmm.inference.forecast import PATHS, Forecast
+from streamhmm.hmm.inference.implied import implied_belief, mean_beliefs
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, header_of
 
 MOST_DRAWS = 1_000_000  # in a simulation: half a second, and 30 MB
 FEWEST_PATHS = 50
+BELIEF_PATHS = 200  # which put a probability within about 0.03
 LAST_TIME = 253_000_000_000_000_000  # in the year 9987, so that any date can be written
 
 
@@ -60,21 +69,21 @@ class Forecaster:
         return float(self.last_values[len(self.feed.modelled) + self.feed.limits.index(given)])
 
     def outlook(self, steps: int) -> Outlook:
-        regime = self._running.regime
         forecast = self._far_forecast if steps == self.feed.horizon else self._forecast(steps)
-        beliefs = Forecast(regime.model, regime.memory, steps).belief
         wanted = self.feed.settings.forecast
         passing = {
             side: self._passing(forecast, side, self.limit(given), 0).tolist()
             for side, given in (("above", wanted.above), ("below", wanted.below))
             if given is not None
         }
-        numbers = np.hstack([beliefs, self._summary(forecast)])
+        numbers = np.hstack([self._beliefs(forecast), self._summary(forecast)])
         return Outlook(self._times(steps), numbers.tolist(), passing)
 
     @cached_property
     def _running(self) -> Running:
-        return running_of(self.packed, self.memory, predictor_work(0))
+        return running_of(
+            self.packed, self.memory, predictor_work(predictor_header(self.packed).work_size)
+        )
 
     @cached_property
     def _far_forecast(self) -> Forecast:
@@ -86,6 +95,18 @@ class Forecaster:
         model, memory, _ = leader(self._running)
         paths = min(max(MOST_DRAWS // (steps * self.feed.dimensions), FEWEST_PATHS), PATHS)
         return Forecast(model, memory, steps, [zlib.crc32(self.name.encode()), self.seq], paths)
+
+    def _beliefs(self, forecast: Forecast) -> Floats:
+        """The regime model's at each step, if the readings go as they are forecast to."""
+        if not self._running.dynamics_leads:
+            return forecast.belief
+        regime, dynamics = self._running.regime, self._running.dynamics
+        beliefs = np.zeros((len(forecast.belief), len(self.states)))
+        if len(beliefs) > 1:
+            follower = regime._replace(memory=regime.memory.copy())
+            mean_beliefs(follower, regime.memory, forecast.paths[:BELIEF_PATHS], beliefs)
+        implied_belief(regime, dynamics, beliefs[0])
+        return beliefs
 
     def _summary(self, forecast: Forecast) -> Floats:
         levels = self.feed.settings.forecast.quantiles

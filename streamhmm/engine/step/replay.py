@@ -10,8 +10,9 @@ from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.rows import RESULT, Rows, new_streams
 from streamhmm.engine.step.advance import OBSERVE, REPORT, Arrays, Inputs, Outputs, advance
 from streamhmm.engine.step.layout import predictor_header, predictor_work, running_of
+from streamhmm.hmm.inference.step import predict
 from streamhmm.hmm.kernels.compiling import Floats
-from streamhmm.hmm.kernels.layout import Belief, Memory, filter_memory
+from streamhmm.hmm.kernels.layout import Belief, Memory, View, filter_memory
 
 
 class Replay:
@@ -39,9 +40,14 @@ class Replay:
     def believe(self, belief: Belief) -> None:
         """Put a belief in place of the one that the replay has come to."""
         regime = running_of(self._arrays.packed, self.memory, self._arrays.work).regime
-        at_start, own, _ = filter_memory(regime.model, regime.memory)
-        at_start[0] = 0.0
+        at_start, own, _, _ = filter_memory(regime.model, regime.memory)
+        if at_start[0]:  # there was no history to replay
+            predict(*regime[:2], 1, regime.work)
         own[:] = belief
+
+    def copy_stay_to(self, stream: View) -> None:
+        for field in ("label", "since", "sure_label", "sure_since", "pace", "irregular"):
+            stream[field] = self._arrays.streams[0][field]
 
     def follow(self, past: Past, report: bool = False) -> tuple[Rows, Floats]:
         """Take some observations, and return their results and, with `report`, their numbers."""

@@ -4,28 +4,28 @@ import math
 
 from streamhmm.engine.state.rows import NONE
 from streamhmm.engine.step.layout import Running, model_feature
+from streamhmm.hmm.inference.implied import implied_belief
 from streamhmm.hmm.inference.predictive import next_belief, summarise
-from streamhmm.hmm.kernels.compiling import Floats, argmax, copy, inlined, shared
+from streamhmm.hmm.kernels.compiling import Floats, copy, inlined, shared
 from streamhmm.hmm.kernels.layout import filter_memory, header_of, workspace
 
 
 @inlined
-def report(running: Running, levels: Floats, out: Floats) -> int:
-    """Write the belief, the next belief and the forecast, and return the likeliest state."""
+def report(running: Running, levels: Floats, out: Floats) -> None:
+    """Write the belief, the next belief and the forecast."""
     model, memory, work = running.regime
     belief = filter_memory(model, memory).belief
     states = len(belief)
     copy(belief, out)
     weights = out[states : 2 * states]
-    next_belief(model, memory, weights)
     if running.dynamics_leads:
+        implied_belief(running.regime, running.dynamics, weights)
         model, memory, work = running.dynamics
         weights = workspace(work).predicted[: header_of(model).states]
-        next_belief(model, memory, weights)
+    next_belief(model, memory, weights)
     forecast = out[2 * states :]
     summarise(model, memory, weights, levels, forecast, work)
     spread_out(running, forecast, 1 + len(levels))
-    return argmax(belief)
 
 
 @shared

@@ -2,13 +2,13 @@
 
 import math
 
-from streamhmm.engine.step.layout import Filter, Running, leader
+from streamhmm.engine.step.layout import Running, leader
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.emissions.categorical import symbol_probability
 from streamhmm.hmm.inference.mixture import Mixture, mixture_mean
-from streamhmm.hmm.inference.predictive import mixture_of
+from streamhmm.hmm.inference.predictive import mixture_of, weigh_components
 from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
-from streamhmm.hmm.kernels.layout import Belief, View, header_of, workspace
+from streamhmm.hmm.kernels.layout import Belief, Filter, View, header_of, workspace
 
 SCORED = 1000  # observations over which coverage and skill are taken
 LATELY = 30  # observations over which misses are, so that a change shows soon
@@ -50,7 +50,8 @@ def note_errors(running: Running, values: Floats) -> None:
 @inner
 def prediction(one: Filter, feature: int) -> Mixture:
     """What a model expected of the reading that it has just taken."""
-    return mixture_of(one.model, _predicted(one), feature, one.work)
+    weigh_components(one.model, _predicted(one), one.work)
+    return mixture_of(one.model, feature, one.work)
 
 
 @inlined

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from streamhmm.base.documents import Section
 from streamhmm.hmm.kernels.compiling import Floats, Ints
@@ -12,7 +13,7 @@ from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.series import Series, as_numbers
 
 MAX_FEATURES = 256
-_LEVELS = {
+LEVEL_NAMES = {
     1: ("normal",),
     2: ("low", "high"),
     3: ("low", "normal", "high"),
@@ -32,9 +33,11 @@ class Emission(Section):
     code: ClassVar[int]
     per_state: ClassVar[tuple[str, ...]]  # the fields that have a row for each state
     counts_only: ClassVar = False
-    # Whether an observation depends on earlier ones too. Such a family can take inputs, and its
-    # states are not levels: no clustering of readings finds them, so restarts gain nothing.
-    autoregressive: ClassVar = False
+    # Whether an observation depends on earlier ones too. The states are then not levels, which a
+    # search could count or a restart could find, so there is a usual number of them.
+    remembers: ClassVar = False
+    usual_states: ClassVar[int | None] = None
+    autoregressive: ClassVar = False  # it follows from the last one, and from any inputs
 
     family: str
 
@@ -71,7 +74,20 @@ class Emission(Section):
         """For states in rising order of `levels`; None if no words suit them."""
         count = len(self.levels())
         # One state of a vector can be high in one feature and low in another.
-        return _LEVELS.get(count) if self.dimensions == 1 or count == 1 else None
+        return LEVEL_NAMES.get(count) if self.dimensions == 1 or count == 1 else None
+
+    def keeping_zeros(self, written: Self) -> Self:
+        """With whatever `written` rules out still ruled out."""
+        return self
+
+    def mixing(self) -> list[Any]:
+        """See `Mixing`."""
+        return []
+
+    @property
+    def kind(self) -> "Emission":
+        """Its components, if it is a mixture; otherwise itself."""
+        return self
 
     def first_past(self) -> Floats:
         """What it remembers when a simulation sets out."""
@@ -155,14 +171,20 @@ class Emission(Section):
             }
         )
 
-    def pack(self, initial: Belief, transition: Floats) -> Packed:
+    def pack(
+        self, initial: Belief, transition: Floats, stays: ArrayLike = (), **chain: Any
+    ) -> Packed:
+        """`chain` has further entries for the header."""
         columns = len(self.column_names)
         usual = {
             "states": len(initial),
-            "family": self.code,
+            "components": len(initial),
+            "family": self.kind.code,
             "features": self.dimensions,
             "columns": columns,
             "row_size": columns,
         }
-        header = as_floats(HEADER, **usual | self.header())
-        return np.concatenate([header, initial, transition, *self.parameters()], axis=None)
+        header = as_floats(HEADER, **usual | self.header() | chain)
+        return np.concatenate(
+            [header, initial, transition, *self.mixing(), stays, *self.parameters()], axis=None
+        )

@@ -59,11 +59,14 @@ class Categorical(Emission):
         return self.probabilities @ np.arange(len(self.symbols), dtype=np.float64)
 
     def state_names(self) -> tuple[str, ...] | None:
-        if len(self.probabilities) == 1:
-            return super().state_names()
-        names = tuple(f"mostly {self.symbols[s]}" for s in self.probabilities.argmax(axis=1))
-        clear = len(set(names)) == len(names) and self.probabilities.max(axis=1).min() > 0.5
-        return names if clear else None
+        names = tuple(map(self._commonest, self.probabilities))
+        return names if len(set(names)) == len(names) else None
+
+    def _commonest(self, probabilities: Floats) -> str:
+        """As many symbols as make up most of a state's readings."""
+        order = np.argsort(-probabilities, kind="stable")
+        enough = 1 + int(np.searchsorted(np.cumsum(probabilities[order]), 0.5, side="right"))
+        return " or ".join(self.symbols[s] for s in order[: min(enough, 3)])
 
     @property
     def free_parameters(self) -> int:
@@ -74,6 +77,10 @@ class Categorical(Emission):
 
     def decode(self, values: Floats) -> Any:
         return np.array(self.symbols)[values[:, 0].astype(np.intp)]
+
+    def keeping_zeros(self, written: Self) -> Self:
+        probabilities = normalised(self.probabilities * (written.probabilities > 0))
+        return self.model_copy(update={"probabilities": probabilities})
 
     def with_symbols(self, symbols: tuple[str, ...]) -> Self:
         """The same over another list of symbols; the new ones get a small probability."""
@@ -130,7 +137,7 @@ def _count(values: Floats, posteriors: Floats, counts: Floats) -> None:
 
 @inner
 def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, steps = header.states, columns.shape[1]
+    states, steps = header.components, columns.shape[1]
     logs = parameters[states * header.symbols :]
     for k in range(states):
         own = out[k * steps :]

@@ -76,7 +76,7 @@ def _floored(covariance: Floats, least_scale: Floats) -> Floats:
 
 @allocating
 def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, features, steps = header.states, header.features, columns.shape[1]
+    states, features, steps = header.components, header.features, columns.shape[1]
     size = states * features
     whitening = parameters[size + size * features :]
     z, row, locations, scales = np.empty(steps), np.empty(features), np.empty(size), np.empty(size)
@@ -117,7 +117,7 @@ def locate(
     header: View, parameters: Floats, row: Floats, locations: Floats, scales: Floats
 ) -> None:
     """Condition on the row's features one at a time, skipping the missing ones."""
-    states, features = header.states, header.features
+    states, features = header.components, header.features
     covariance = np.empty(features * features)
     for k in range(states):
         for d in range(features):

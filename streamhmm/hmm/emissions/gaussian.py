@@ -96,7 +96,7 @@ class Gaussian(Emission):
 
 @inner
 def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, features, steps = header.states, header.features, columns.shape[1]
+    states, features, steps = header.components, header.features, columns.shape[1]
     size = states * features
     for k in range(states):
         own = out[k * steps :]

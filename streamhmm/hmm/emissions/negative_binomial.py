@@ -84,7 +84,7 @@ class NegativeBinomial(Emission):
 @inner
 def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
     steps = columns.shape[1]
-    states = header.states
+    states = header.components
     sizes, log_odds = parameters[states:], parameters[2 * states :]
     constants = parameters[3 * states :]
     for t in range(steps):

@@ -78,7 +78,7 @@ def log_factorial(count: float) -> float:
 
 @inner
 def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
-    states, steps = header.states, columns.shape[1]
+    states, steps = header.components, columns.shape[1]
     ways = out[:steps]  # the first state's place holds what all share, until its own turn
     for t in range(steps):
         ways[t] = log_factorial(columns[0, t]) if is_count(columns[0, t]) else math.inf

@@ -61,7 +61,7 @@ class Student(Emission):
 @inner
 def log_likelihoods(header: View, parameters: Floats, columns: Floats, out: Floats) -> None:
     steps = columns.shape[1]
-    states, features, df = header.states, header.features, header.df
+    states, features, df = header.components, header.features, header.df
     scales, log_scales = parameters[states * features :], parameters[2 * states * features :]
     constant = student_log_constant(df)
     for t in range(steps):

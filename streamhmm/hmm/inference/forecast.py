@@ -1,15 +1,24 @@
 """Forecasts several steps ahead."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
-from streamhmm.hmm.inference.predictive import next_belief, state_tails, summarise
+from streamhmm.hmm.inference.predictive import state_tails, summarise
 from streamhmm.hmm.inference.sampling import simulate
+from streamhmm.hmm.inference.step import predict
 from streamhmm.hmm.kernels.compiling import Floats
-from streamhmm.hmm.kernels.layout import Memory, Packed, header_of, new_work, transition_matrix
+from streamhmm.hmm.kernels.layout import (
+    BELIEF_START,
+    Belief,
+    Memory,
+    Packed,
+    header_of,
+    new_work,
+)
 
 PATHS = 1000  # stratified, they put a 5% quantile within about a percentage point
 MAX_STEPS = 10_000
@@ -18,7 +27,7 @@ MAX_STEPS = 10_000
 class Forecast:
     """What follows a stream's belief, a row for each step ahead.
 
-    Everything is exact, except that a regression model is simulated beyond its first step.
+    Everything is exact, except that regression and bands are simulated beyond the first step.
     Results for a vector have a last axis with an entry for each feature.
     """
 
@@ -34,11 +43,15 @@ class Forecast:
         self._seed = np.asarray(seed)
         self._work = new_work(model)
         self._exact_steps = 1 if self._header.past_size else steps
-        self._transition = transition_matrix(model)
-        self.belief = np.empty((steps, len(self._transition)))
-        next_belief(model, self._memory, self.belief[0])
-        for step in range(1, steps):
-            self.belief[step] = self.belief[step - 1] @ self._transition
+        self.belief = np.empty((steps, self._header.states))
+        for step, belief in enumerate(self._beliefs(steps)):
+            self.belief[step] = belief
+
+    @cached_property
+    def paths(self) -> Floats:
+        """Simulated observations, by path, step and feature."""
+        rng = np.random.default_rng(self._seed.tolist())
+        return simulate(self._model, self._memory, self._path_count, len(self.belief), rng).values
 
     @property
     def mean(self) -> Floats:
@@ -75,7 +88,7 @@ class Forecast:
         for step in range(self._exact_steps):
             summarise(self._model, self._memory, self.belief[step], chosen, out[step], self._work)
         if self._exact_steps < len(out):
-            paths = self._paths[:, 1:]
+            paths = self.paths[:, 1:]
             table = np.concatenate([[paths.mean(axis=0)], np.quantile(paths, chosen, axis=0)])
             out[1:] = table.transpose(1, 2, 0).reshape(-1, size)
         return out
@@ -91,23 +104,24 @@ class Forecast:
             raise ValueError(f"this model has no feature {feature}")
         if self._header.distribution >= ROOT_STUDENT:
             limit = np.floor(limit) if upwards else np.ceil(limit)
-        tails = np.empty((len(self._transition), 2))
+        tails = np.empty((self._header.states, 2))
         state_tails(self._model, self._memory, feature, float(limit), tails, self._work)
-        passed, within = np.empty(len(self.belief)), self.belief[0]
-        for step in range(self._exact_steps):
-            within = within * tails[:, 0 if upwards else 1]
-            passed[step] = 1 - within.sum()
-            within = within @ self._transition
+        passed = np.empty(len(self.belief))
+        for step, belief in enumerate(self._beliefs(self._exact_steps)):
+            belief *= tails[:, 0 if upwards else 1]
+            passed[step] = 1 - belief.sum()
         if self._exact_steps < len(passed):
-            paths = self._paths[:, :, feature]
+            paths = self.paths[:, :, feature]
             beyond = np.logical_or.accumulate(paths > limit if upwards else paths < limit, axis=1)
             passed[1:] = np.maximum(beyond.mean(axis=0)[1:], passed[0])
         return np.clip(passed, 0, 1)
 
-    @cached_property
-    def _paths(self) -> Floats:
-        rng = np.random.default_rng(self._seed.tolist())
-        return simulate(self._model, self._memory, self._path_count, len(self.belief), rng).values
+    def _beliefs(self, steps: int) -> Iterator[Belief]:
+        """At each step. Whatever the caller changes in one carries on to the next."""
+        memory = self._memory.copy()
+        for _ in range(steps):
+            predict(self._model, memory, 1, self._work)
+            yield memory[BELIEF_START : BELIEF_START + self.belief.shape[1]]
 
     def _need_numbers(self) -> None:
         if self._header.symbols:

@@ -37,10 +37,11 @@ class Likelihood(NamedTuple):
 
 def likelihood_blocks(model: Packed, rows: Floats) -> Iterator[tuple[slice, Floats]]:
     """Each block's place, and its log-likelihoods with a row for each state, in a reused array."""
-    states = int(header_of(model).states)
+    header = header_of(model)
+    states, components = int(header.states), int(header.components)
     # An odd number of cache lines, so that the states' rows do not evict each other.
-    size = max(min(BLOCK // max(states, rows.shape[1]) // 8 * 8 | 8, len(rows)), 1)
-    flat = np.empty(size * states)
+    size = max(min(BLOCK // max(components, rows.shape[1]) // 8 * 8 | 8, len(rows)), 1)
+    flat = np.empty(size * components)
     for start in range(0, len(rows), size):
         block = slice(start, min(start + size, len(rows)))
         log_likelihoods(model, np.ascontiguousarray(rows[block].T), flat)

@@ -9,6 +9,7 @@ import numpy as np
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.inference import step
 from streamhmm.hmm.inference.forecast import Forecast
+from streamhmm.hmm.inference.phases import steps_left
 from streamhmm.hmm.kernels.compiling import Floats, kernel
 from streamhmm.hmm.kernels.layout import Memory, Packed, Work, filter_memory, new_work
 from streamhmm.hmm.series import Series
@@ -34,6 +35,11 @@ class OnlineFilter:
     def belief(self) -> Floats:
         """The probability of each state now."""
         return self._belief.copy()
+
+    @property
+    def steps_left(self) -> float:
+        """The median steps until it leaves its likeliest state; NaN if it may never."""
+        return steps_left(self._model, self._memory, int(self._belief.argmax()))
 
     def predict(self, steps: int = 1) -> None:
         """Let time pass."""

@@ -7,6 +7,7 @@ from streamhmm.hmm.emissions.categorical import symbol_probability
 from streamhmm.hmm.emissions.distributions import NORMAL, TINY, lower_tail, tails
 from streamhmm.hmm.emissions.families import locate
 from streamhmm.hmm.inference.mixture import Mixture, mixture_mean, mixture_quantile, mixture_tails
+from streamhmm.hmm.inference.phases import predict_stays
 from streamhmm.hmm.inference.recursion import predict, update
 from streamhmm.hmm.inference.step import set_row
 from streamhmm.hmm.kernels.compiling import Floats, copy, inlined, inner, kernel
@@ -17,6 +18,7 @@ from streamhmm.hmm.kernels.layout import (
     Work,
     filter_memory,
     header_of,
+    mixing_of,
     parameters_of,
     workspace,
 )
@@ -37,19 +39,31 @@ class Surprise(NamedTuple):
 def next_belief(model: Packed, memory: Memory, out: Belief) -> None:
     """The belief at the next observation, before seeing it."""
     initial, transition, _ = parameters_of(model)
-    at_start, belief, _ = filter_memory(model, memory)
+    at_start, belief, _, phases = filter_memory(model, memory)
     if at_start[0]:
         copy(initial, out)
+    elif len(phases):
+        predict_stays(model, memory, out, False)
     else:
         predict(belief, transition, out)
 
 
 @inner
-def mixture_of(model: Packed, weights: Belief, feature: int, work: Work) -> Mixture:
-    """A feature's distribution, once `locate` has run."""
+def weigh_components(model: Packed, belief: Belief, work: Work) -> None:
+    """Set the workspace's `weights` from the states' probabilities."""
+    owners, within = mixing_of(model)
+    weights = workspace(work).weights
+    for c in range(header_of(model).components):
+        weights[c] = belief[int(owners[c])] * within[c] if len(owners) else belief[c]
+
+
+@inner
+def mixture_of(model: Packed, feature: int, work: Work) -> Mixture:
+    """A feature's distribution, once `locate` and `weigh_components` have run."""
     header = header_of(model)
     room = workspace(work)
-    first = feature * header.states
+    first = feature * header.components
+    weights = room.weights[: header.components]
     return Mixture(
         header.distribution, header.df, weights, room.locations[first:], room.scales[first:]
     )
@@ -70,8 +84,9 @@ def summarise(
         return
     set_row(model, memory, levels[:0], math.nan, work)
     locate(model, work)
+    weigh_components(model, weights, work)
     for d in range(header.features):
-        mixture = mixture_of(model, weights, d, work)
+        mixture = mixture_of(model, d, work)
         summary = out[d * (1 + len(levels)) :]
         known = not math.isnan(mixture.locations[0])
         summary[0] = mixture_mean(mixture) if known else math.nan
@@ -93,14 +108,13 @@ def surprise_of(model: Packed, memory: Memory, work: Work) -> Surprise:
         p_value = _symbol_p_value(model, belief, room.row[0])
         return Surprise(p_value, -math.log(p_value + TINY), 0)
     locate(model, work)
-    weights = room.weights[: len(belief)]
-    copy(belief, weights)
+    weigh_components(model, belief, work)
     seen = oddest = 0
     squares = 0.0
     least = math.inf
     p_value = p_in_a_state = 1.0
     for d in range(header.features):
-        mixture = mixture_of(model, weights, d, work)
+        mixture = mixture_of(model, d, work)
         x = room.row[d]
         if math.isnan(x) or math.isnan(mixture.locations[0]):
             continue
@@ -152,6 +166,12 @@ def state_tails(
     """In each state, the probability that a feature's next value is at most, and at least, x."""
     set_row(model, memory, memory[:0], math.nan, work)
     locate(model, work)
-    kind, df, _, locations, scales = mixture_of(model, memory[:0], feature, work)
+    kind, df, _, locations, scales = mixture_of(model, feature, work)
+    owners, weights = mixing_of(model)
     for k in range(len(out)):
-        out[k, 0], out[k, 1] = tails(kind, df, locations[k], scales[k], x)
+        out[k, 0] = out[k, 1] = 0.0
+    for c in range(header_of(model).components):
+        k, weight = (int(owners[c]), weights[c]) if len(owners) else (c, 1.0)
+        below, above = tails(kind, df, locations[c], scales[c], x)
+        out[k, 0] += weight * below
+        out[k, 1] += weight * above

@@ -5,21 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamhmm.hmm.emissions import correlated
+from streamhmm.hmm.emissions import correlated, remembering
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
 from streamhmm.hmm.emissions.families import locate
-from streamhmm.hmm.emissions.regression import regressors
 from streamhmm.hmm.inference.mixture import Mixture, mixture_quantile
-from streamhmm.hmm.inference.predictive import mixture_of, next_belief
-from streamhmm.hmm.inference.step import set_row
-from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, inner, kernel
+from streamhmm.hmm.inference.predictive import mixture_of, weigh_components
+from streamhmm.hmm.inference.step import predict, set_row
+from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, fetch, inner, kernel
 from streamhmm.hmm.kernels.layout import (
-    Belief,
     Memory,
     Packed,
     Work,
     filter_memory,
     header_of,
+    mixing_of,
     new_work,
     parameters_of,
     workspace,
@@ -40,45 +39,46 @@ def simulate(
     strata = rng.permuted(np.tile(np.arange(paths), (steps, 1 + header.features, 1)), axis=2)
     draws = np.clip((strata + rng.random(strata.shape)) / paths, 1e-15, 1 - 1e-15)
     out = Paths(np.empty((paths, steps, header.features)), np.empty((paths, steps), np.int64))
-    first = np.empty(header.states)
-    next_belief(model, memory, first)
-    _simulate(model, memory, first, draws, out, memory.copy(), new_work(model))
+    _simulate(model, memory, draws, out, memory.copy(), new_work(model))
     return out
 
 
 @kernel
 def _simulate(
-    model: Packed,
-    start: Memory,
-    first: Belief,
-    draws: Floats,
-    out: Paths,
-    memory: Memory,
-    work: Work,
+    model: Packed, start: Memory, draws: Floats, out: Paths, memory: Memory, work: Work
 ) -> None:
     header = header_of(model)
     _, transition, emission = parameters_of(model)
-    past = filter_memory(model, memory).past
-    row = workspace(work).row
-    count = header.states
+    _, belief, past, phases = filter_memory(model, memory)
+    room, owners = workspace(work), mixing_of(model).owners
     for path in range(len(out.states)):
         copy(start, memory)
-        weights = first
+        k = 0
         for t in range(len(draws)):
-            k = out.states[path, t] = _choose(weights, count, 1, draws[t, 0, path])
-            weights = transition[k * count :]
+            if t and len(phases):
+                for j in range(len(belief)):
+                    belief[j] = j == k
+            if t == 0 or len(phases):
+                predict(model, memory, 1, work)
+            else:
+                fetch(transition[k * len(belief) :], belief)
+            weigh_components(model, belief, work)
+            component = _choose(room.weights, header.components, 1, draws[t, 0, path])
+            k = out.states[path, t] = int(owners[component]) if len(owners) else component
             if header.symbols:
                 out.values[path, t, 0] = _choose(
-                    emission[k:], header.symbols, count, draws[t, 1, path]
+                    emission[k:], header.symbols, len(belief), draws[t, 1, path]
                 )
                 continue
-            set_row(model, memory, first[:0], math.nan, work)
+            set_row(model, memory, past[:0], math.nan, work)
             for d in range(header.features):
                 if d == 0 or header.family == correlated.CODE:
                     locate(model, work)
-                out.values[path, t, d] = row[d] = _draw(model, d, k, draws[t, 1 + d, path], work)
+                out.values[path, t, d] = room.row[d] = _draw(
+                    model, d, component, draws[t, 1 + d, path], work
+                )
             if len(past):
-                regressors.absorb(model, past, math.nan, row)
+                remembering.absorb(model, past, math.nan, room.row)
 
 
 @inner
@@ -94,12 +94,12 @@ def _choose(probabilities: Floats, count: int, stride: int, draw: float) -> int:
 
 
 @inner
-def _draw(model: Packed, feature: int, state: int, draw: float, work: Work) -> float:
-    kind, df, certain, locations, scales = mixture_of(
-        model, workspace(work).weights[:1], feature, work
-    )
-    if math.isnan(locations[state]):
+def _draw(model: Packed, feature: int, component: int, draw: float, work: Work) -> float:
+    kind, df, weights, locations, scales = mixture_of(model, feature, work)
+    if math.isnan(locations[component]):
         return math.nan
-    certain[0] = 1.0
-    x = mixture_quantile(Mixture(kind, df, certain, locations[state:], scales[state:]), draw)
+    weights[0] = 1.0
+    x = mixture_quantile(
+        Mixture(kind, df, weights[:1], locations[component:], scales[component:]), draw
+    )
     return float(np.rint(x)) if kind == ROOT_STUDENT else x

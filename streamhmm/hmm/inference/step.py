@@ -2,9 +2,10 @@
 
 import math
 
+from streamhmm.hmm.emissions import remembering
 from streamhmm.hmm.emissions.families import log_likelihoods
-from streamhmm.hmm.emissions.regression import regressors
 from streamhmm.hmm.inference import recursion
+from streamhmm.hmm.inference.phases import begin_stays, predict_stays
 from streamhmm.hmm.kernels.compiling import Floats, argmax, copy, fetch, inner, kernel
 from streamhmm.hmm.kernels.layout import (
     Memory,
@@ -17,24 +18,31 @@ from streamhmm.hmm.kernels.layout import (
 )
 from streamhmm.hmm.kernels.views import as_column
 
+LONGEST_BY_PHASES = 2000  # steps; those of a longer gap that come before are taken as memoryless
+
 
 @kernel
 def predict(model: Packed, memory: Memory, steps: int, work: Work) -> None:
     """Let some steps pass."""
     initial, transition, _ = parameters_of(model)
-    at_start, belief, past = filter_memory(model, memory)
+    at_start, belief, past, phases = filter_memory(model, memory)
+    predicted = workspace(work).predicted
     if steps > 1 and len(past):
-        regressors.skip(model, past, steps - 1)
+        remembering.skip(model, past, steps - 1)
     if steps and at_start[0]:
         copy(initial, belief)
+        begin_stays(model, memory)
         at_start[0] = 0.0
         steps -= 1
-    if steps == 1:
-        predicted = workspace(work).predicted
+    by_phases = min(steps, LONGEST_BY_PHASES) if len(phases) else 0
+    if steps - by_phases == 1:
         recursion.predict(belief, transition, predicted)
         fetch(predicted, belief)
-    elif steps:
-        recursion.predict_far(belief, transition, steps)
+    elif steps - by_phases:
+        recursion.predict_far(belief, transition, steps - by_phases)
+    for _ in range(by_phases):
+        predict_stays(model, memory, predicted, True)
+        fetch(predicted, belief)
 
 
 @inner
@@ -45,7 +53,7 @@ def set_row(model: Packed, memory: Memory, values: Floats, clock: float, work: W
         row[c] = values[c] if c < len(values) else math.nan
     past = filter_memory(model, memory).past
     if len(past):
-        regressors.describe(model, past, clock, row)
+        remembering.describe(model, past, clock, row)
 
 
 @inner
@@ -56,16 +64,18 @@ def update(model: Packed, memory: Memory, clock: float, patience: float, work: W
     better than the prediction does. Otherwise a hand-written 0 would pin the belief for ever.
     The belief from before is left in the workspace's `predicted`.
     """
-    at_start, belief, past = filter_memory(model, memory)
+    at_start, belief, past, _ = filter_memory(model, memory)
     room = workspace(work)
     logs = room.log_likelihood
     log_likelihoods(model, as_column(room.row), logs)
     if len(past):
-        regressors.absorb(model, past, clock, room.row)
+        remembering.absorb(model, past, clock, room.row)
     best = argmax(logs[: len(belief)])
     for k in range(len(belief)):
         room.likelihood[k] = math.exp(logs[k] - logs[best])
     copy(belief, room.predicted)
+    if at_start[0]:
+        begin_stays(model, memory)
     at_start[0] = 0.0
     total = recursion.update(room.predicted, room.likelihood, belief)
     if total < patience and room.predicted[best] == 0:

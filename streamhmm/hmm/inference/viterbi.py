@@ -1,4 +1,4 @@
-"""The most likely path of states, and the probability of any path."""
+"""The most likely path of states, and the likelihood on any path."""
 
 import math
 
@@ -35,9 +35,9 @@ def best_path(model: Packed, rows: Floats, links: Links) -> Ints:
     return path
 
 
-def path_log_probability(model: Packed, rows: Floats, links: Links, path: Ints) -> float:
-    log_initial, log_moves = _log_chain(model, links)
-    total = np.where(links == START, log_initial[path], log_moves[0, np.roll(path, 1), path]).sum()
+def log_likelihood_on(path: Ints, model: Packed, rows: Floats) -> float:
+    """log p(rows | path)."""
+    total = 0.0
     for block, logs in likelihood_blocks(model, rows):
         with np.errstate(over="ignore"):
             total += np.take_along_axis(logs, path[None, block], axis=0).sum()

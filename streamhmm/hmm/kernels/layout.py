@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from streamhmm.hmm.kernels.compiling import Floats, shared
 from streamhmm.hmm.kernels.views import records
 
-Packed = Floats  # a model: its header, and then its `Parameters`
+Packed = Floats  # a model: header | initial | transition | `Mixing` | `Stays` | the emission's own
 Memory = Floats  # of one stream under one model: see `FilterMemory`
 Work = Floats  # a table with a row for each field of `Workspace`
 Belief = Floats  # a probability for each state
@@ -34,6 +34,8 @@ def as_floats(dtype: np.dtype[Any], **fields: ArrayLike) -> Floats:
 
 HEADER, HEADER_SIZE = record(
     ("states", "i8"),
+    ("components", "i8"),  # of all the states' distributions together; in most models, one each
+    ("phases", "i8"),  # of each state's stay; 0 if all are memoryless
     ("family", "i8"),
     ("features", "i8"),  # numbers in an observation
     ("columns", "i8"),  # the same, with the emission's inputs
@@ -43,6 +45,10 @@ HEADER, HEADER_SIZE = record(
     ("distribution", "i8"),  # of one feature in one state
     ("df", "f8"),  # degrees of freedom, where the distribution has them
     ("step_seconds", "f8"),  # the sampling interval, if the emission has learned one
+    # In an ordered model, how many states at each end own what is beyond them, and where those lie.
+    ("outermost", "i8"),
+    ("edges", "f8", 2),
+    ("edge_spreads", "f8", 2),
 )
 
 
@@ -52,10 +58,24 @@ class Parameters(NamedTuple):
     emission: Floats
 
 
+class Mixing(NamedTuple):
+    """For each component. Both are empty unless some state has several."""
+
+    owners: Floats  # its state
+    weights: Floats  # within that
+
+
+class Stays(NamedTuple):
+    paces: Floats  # for each state, the chance of moving on a phase
+    leaving: Floats  # by state and phase, like the next
+    median_left: Floats
+
+
 class FilterMemory(NamedTuple):
     at_start: Floats  # one number: 1 until the first step, which leads to the initial distribution
     belief: Belief
     past: Floats  # what the emission remembers
+    phases: Floats  # for each state, the probability of each phase given that state
 
 
 class Workspace(NamedTuple):
@@ -63,11 +83,19 @@ class Workspace(NamedTuple):
 
     row: Floats  # the observation, its inputs, and what the emission derives from the past
     predicted: Belief  # before the observation
-    log_likelihood: Floats  # by state
+    log_likelihood: Floats  # by component, and then by state
     likelihood: Floats
-    weights: Floats
-    locations: Floats  # of each feature's distribution in each state
+    weights: Floats  # of the components
+    locations: Floats  # of each feature's distribution in each component
     scales: Floats
+
+
+class Filter(NamedTuple):
+    """One model following one stream."""
+
+    model: Packed
+    memory: Memory
+    work: Work
 
 
 BELIEF_START = 1  # in a `Memory`
@@ -80,18 +108,45 @@ def header_of(model: Packed) -> View:
 
 
 @shared
+def _sections(model: Packed) -> tuple[int, int, int]:
+    """Where the mixing, the stays and the emission begin."""
+    header = header_of(model)
+    mixing = HEADER_SIZE + header.states * (1 + header.states)
+    stays = mixing + 2 * header.components * (header.components > header.states)
+    return mixing, stays, stays + header.states * (1 + 2 * header.phases) * (header.phases > 0)
+
+
+@shared
 def parameters_of(model: Packed) -> Parameters:
-    states = header_of(model).states
-    middle = HEADER_SIZE + states
-    end = middle + states * states
-    return Parameters(model[HEADER_SIZE:middle], model[middle:end], model[end:])
+    middle = HEADER_SIZE + header_of(model).states
+    end, _, emission = _sections(model)
+    return Parameters(model[HEADER_SIZE:middle], model[middle:end], model[emission:])
+
+
+@shared
+def mixing_of(model: Packed) -> Mixing:
+    start, end, _ = _sections(model)
+    return Mixing(model[start : (start + end) // 2], model[(start + end) // 2 : end])
+
+
+@shared
+def stays_of(model: Packed) -> Stays:
+    _, start, end = _sections(model)
+    tables = start + header_of(model).states
+    return Stays(
+        model[start:tables], model[tables : (tables + end) // 2], model[(tables + end) // 2 : end]
+    )
 
 
 @shared
 def filter_memory(model: Packed, memory: Memory) -> FilterMemory:
     header = header_of(model)
-    end = BELIEF_START + header.states
-    return FilterMemory(memory[:1], memory[BELIEF_START:end], memory[end : end + header.past_size])
+    past = BELIEF_START + header.states
+    phases = past + header.past_size
+    end = phases + header.states * header.phases
+    return FilterMemory(
+        memory[:1], memory[BELIEF_START:past], memory[past:phases], memory[phases:end]
+    )
 
 
 @shared
@@ -99,14 +154,14 @@ def workspace(work: Work) -> Workspace:
     return Workspace(work[0], work[1], work[2], work[3], work[4], work[5], work[6])
 
 
-def new_memory(belief: Belief, past: Floats) -> Memory:
-    return np.concatenate([[1.0], belief, past])
+def new_memory(belief: Belief, rest: int = 0) -> Memory:
+    return np.concatenate([[1.0], belief, np.zeros(rest)])
 
 
 def work_size(model: Packed) -> int:
     """The row length that `Work` needs for this model."""
     header = header_of(model)
-    return int(max(header.row_size, header.states * header.features))
+    return int(max(header.row_size, header.components * header.features))
 
 
 def new_work(model: Packed) -> Work:

@@ -16,7 +16,8 @@ class Priors:
     """Pseudo-observations that turn maximum likelihood into MAP.
 
     Attributes:
-        transitions: Added to every transition's count, so that none becomes impossible.
+        transitions: Added to each transition's count, so that none becomes impossible. More than
+            three from one state share three times this. A 0 in the `start` model stays 0.
         stay: Added again to staying in a state. Raise it when states should last longer.
         emissions: Added to each symbol's count, Poisson total and variance, so none reaches 0.
         anchor: Observations' worth of pull towards the `start` model. Raise it so that a state

@@ -15,6 +15,7 @@ from streamhmm.hmm.learning.baum_welch import Fit, baum_welch
 from streamhmm.hmm.learning.data import NO_PRIORS, Priors, Training
 from streamhmm.hmm.learning.initial import by_counting
 from streamhmm.hmm.learning.search import Search
+from streamhmm.hmm.learning.stays import with_stays
 from streamhmm.hmm.model import HMM, MAX_STATES
 from streamhmm.hmm.series import Series, as_numbers, column_names
 
@@ -30,6 +31,7 @@ def fit(
     states: int | None = None,
     start: HMM | None = None,
     labels: Any = None,
+    stays: bool = False,
     priors: Priors | None = WEAK_PRIORS,
     seed: int = 0,
     restarts: int = 8,
@@ -51,6 +53,7 @@ def fit(
         states: How many; chosen by BIC, up to five, if not given.
         start: A model to improve. Its family, states and their names are kept.
         labels: The known state at each step, which also names the states. None where unknown.
+        stays: Also learn how long each state lasts, where that is plainly not memoryless.
         priors: The default keeps every probability and variance above 0 and ignores lone, wildly
             distant readings. None is plain maximum likelihood.
         seed: Of the restarts. The same seed gives the same model.
@@ -107,6 +110,11 @@ def fit(
     else:
         result = search.best(family, states)
         result = replace(result, model=result.model.named())
+    if stays:
+        model = with_stays(result.model.changed(stays=None), training.series)
+        result = replace(result, model=model, log_likelihood=model.log_likelihood(training.series))
+    if result.model.ordered and (np.diff(result.model.emission.levels()) < 0).any():
+        result = replace(result, model=result.model.changed(ordered=None))
     ignored = int(given.observed.sum() - training.observed.sum())
     return replace(result, model=HMM.from_dict(result.model.to_dict()), ignored=ignored)
 

@@ -14,7 +14,6 @@ from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.learning.initial import first_guess
 
 MOST_CHOSEN_STATES = 5  # more are rarely told apart by eye; ask for them with `states`
-AUTOREGRESSIVE_STATES = 3  # calm, steady and volatile
 TRIAL_ITERATIONS = 15  # enough to tell a promising start from a poor one
 FEWEST_VISITS = 3  # expected readings, below which a state only stands for strays
 
@@ -39,8 +38,8 @@ class Search:
             if family == "negative_binomial":
                 return lenient
         family = family or self.best_family(states or 1)
-        if states or family_named(family).autoregressive:
-            return self.restarted(family, states or AUTOREGRESSIVE_STATES)
+        if states := states or family_named(family).usual_states:
+            return self.restarted(family, states)
         best = self.restarted(family, 1)
         for count in range(2, MOST_CHOSEN_STATES + 1):
             fit = self.restarted(family, count)
@@ -71,7 +70,7 @@ class Search:
             guess = first_guess(self.training, family_named(family), states, attempt, rng)
             return baum_welch(guess, self.training, iterations, self.tol, self.progress)
 
-        if states == 1 or family_named(family).autoregressive or self.restarts == 1:
+        if states == 1 or family_named(family).remembers or self.restarts == 1:
             return trial(0, self.max_iter)
         brief = min(TRIAL_ITERATIONS, self.max_iter)
         briefly = partial(trial, iterations=brief)

@@ -12,10 +12,10 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from streamhmm.base.documents import Section, check_keys, parse, read_document
 from streamhmm.base.times import Duration
-from streamhmm.base.topics import check_filter
+from streamhmm.base.topics import check_filter, matches
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import FeedSettings, Limits
-from streamhmm.formats.payloads import PayloadReader
+from streamhmm.formats.decoder import Decoder
 from streamhmm.service.config.cluster import ClusterSettings
 from streamhmm.service.config.sections import LogSettings, NatsOutputSettings, OutputSettings
 from streamhmm.storage.settings import StorageSettings
@@ -92,8 +92,9 @@ class Config(Section):
     def _check_topics(self) -> Self:
         seen = set()
         for feed in self.feeds:
-            if self.output.owns(check_filter(feed.topic)):
-                raise ValueError(f"the feed {feed.topic} is the worker's own output")
+            for filter in map(check_filter, [feed.topic, *feed.filters]):
+                if self.output.owns(filter):
+                    raise ValueError(f"the feed {filter} is the worker's own output")
             if (identity := (feed.topic, feed.name or feed.value)) in seen:
                 raise ValueError(f"two feeds read the same from {feed.topic}; give each a `name`")
             seen.add(identity)
@@ -108,7 +109,16 @@ class Config(Section):
                     "home_assistant needs retained messages: set cluster.publish_via: mqtt"
                 )
             own = [output.prefix, *[output.discovery_prefix] * output.home_assistant]
-            subjects.check_routable([feed.topic for feed in self.feeds], own)
+            subjects.check_routable([f for feed in self.feeds for f in feed.filters], own)
+            for feed in self.feeds:
+                if (
+                    len({part.topic for part in feed.join.values()}) > 1
+                    and self.cluster.partitions > 1
+                ):
+                    raise ValueError(
+                        f"the feed {feed.name} joins topics that the servers would put in "
+                        "different partitions; run it on a single worker, or with `partitions: 1`"
+                    )
         return self
 
     @property
@@ -122,7 +132,7 @@ class Config(Section):
         for settings in self.feeds:
             try:
                 feeds.append(Feed.load(settings))
-                PayloadReader(0, feeds[-1], self.limits)
+                Decoder(feeds[-1:], self.limits, matches)
             except ValueError as error:
                 raise ValueError(f"feed {settings.topic}: {error}") from None
         return feeds

@@ -21,7 +21,7 @@ def _prefix(prefix: str) -> str:
 @cache
 def _own_topics(prefix: str, discovery_prefix: str) -> tuple[str, ...]:
     """Home Assistant's too while that is off, since its messages stay retained."""
-    kinds = ("state", "alert", "problem", "rejected", "status")
+    kinds = ("state", "change", "alert", "problem", "rejected", "status")
     return *(f"{prefix}/{kind}/" for kind in kinds), f"{discovery_prefix}/device/streamhmm/"
 
 
@@ -30,6 +30,7 @@ class OutputSettings(Section):
     qos: int = Field(default=0, ge=0, le=1)  # of results; alerts are always QoS 1
     results: Literal["each", "latest"] = "each"
     retain: bool = True
+    changes: bool = False  # whether to publish each change of state
     stream_metrics: int = Field(default=0, ge=0)  # how many streams get Prometheus gauges
     home_assistant: bool = False
     discovery_prefix: Annotated[str, AfterValidator(_prefix)] = "homeassistant"

@@ -253,7 +253,8 @@ class DurableEngine:
             if piece.start:
                 yield
             results = engine.step(batch[piece], moment, report, alert=not entry.quiet)
-            take(results, outbox.result_messages(results) if report else [])
+            changes = [] if entry.quiet else outbox.change_messages(results)
+            take(results, (outbox.result_messages(results) if report else []) + changes)
             if wanted and not report:
                 fresh.append(results.rows["stream"][~results.rows["late"]])
         if fresh:

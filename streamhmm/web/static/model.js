@@ -45,11 +45,12 @@ function origin({ states, family, given, pinned, shared, forecasts_from, seasons
     ? `It was given, and ${pinned ? "runs exactly as written" : "is refitted as readings arrive"}.`
     : `It was learned from ${shared ? "all the streams of this feed" : "this stream's own readings"}.`;
   const dynamics = `Forecasts come from a second model, which follows recent readings${seasons.length ? " and their cycle" : ""}.`;
-  const kind = `${counted(states.length, "hidden state")}, with ${family.replaceAll("_", " ")} readings.`;
+  const kind = `${counted(states.length, "hidden state")}, ${family === "bands" ? "against what is usual lately" : `with ${family.replaceAll("_", " ")} readings`}.`;
   return `${kind} ${source} ${forecasts_from === "dynamics" ? dynamics : ""}`;
 }
 
-function reads({ level, spread, probabilities }) {
+function reads({ level, spread, offset, probabilities }) {
+  if (offset != null) return Math.abs(offset) < 0.5 ? "about as usual for the time" : `${offset > 0 ? "above" : "below"} what is usual for the time`;
   if (probabilities) return `${level}, ${percent(probabilities[level])} of the time`;
   const one = (mean, sd) => (mean == null ? `moves ${roughly(sd)} times as much as usual` : `${figure(mean)}\u00a0±\u00a0${roughly(sd)}`);
   if (!isVector(spread)) return one(level, spread);

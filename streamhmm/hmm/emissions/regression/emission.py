@@ -8,10 +8,11 @@ import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PlainSerializer, model_validator
+from pydantic import Field, model_validator
 
 from streamhmm.hmm.arrays import Names, Numbers, Positives, check_shape
-from streamhmm.hmm.emissions.base import MAX_FEATURES, Emission
+from streamhmm.hmm.emissions import seasons
+from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.emissions.distributions import (
     ANSCOMBE,
     ROOT_STUDENT,
@@ -20,16 +21,16 @@ from streamhmm.hmm.emissions.distributions import (
     student_log_constant,
     student_log_shape,
 )
-from streamhmm.hmm.emissions.regression import regressors, seasons
+from streamhmm.hmm.emissions.regression import regressors
 from streamhmm.hmm.emissions.regression.regressors import (
     BASELINE,
     BASELINE_SIZE,
     POOLED_FIT,
-    SETTINGS,
     Feature,
     expected,
     feature_of,
 )
+from streamhmm.hmm.emissions.remembering import Periods, Remembering
 from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
 from streamhmm.hmm.kernels.layout import Packed, as_floats, header_of
 from streamhmm.hmm.kernels.views import scratch
@@ -42,14 +43,12 @@ CODE = 6
 POOLED_RIDGE, STATE_RIDGE, VARIANCE_PRIOR = 5.0, 30.0, 2.0
 HALF_LIFE = 50  # of a row's weight, in longest periods
 _MOVEMENTS = {1: ("steady",), 2: ("calm", "volatile"), 3: ("calm", "steady", "volatile")}
-Periods = Annotated[
-    tuple[Annotated[float, Field(ge=2, le=1e9)], ...], Field(max_length=4), PlainSerializer(list)
-]
 
 
-class Regression(Emission):
+class Regression(Remembering):
     code: ClassVar = CODE
     per_state: ClassVar = ("scales", "coefficients")
+    usual_states: ClassVar = 3  # calm, steady and volatile
     autoregressive: ClassVar = True
 
     family: Literal["regression"] = "regression"
@@ -96,21 +95,15 @@ class Regression(Emission):
 
     @classmethod
     def _unfitted(cls, training: Training) -> Self:
-        clock, features = training.series.seconds, training.values.shape[1]
-        interval = seasons.sampling_interval(training.series)
-        periods = training.periods
-        if periods is None:
-            periods = seasons.periods_of(training.series, interval)
-        count = regressors.regressor_count(len(periods), len(training.inputs))
+        calendar, features = seasons.calendar_of(training), training.values.shape[1]
+        count = regressors.regressor_count(len(calendar["periods"]), len(training.inputs))
         values = np.sqrt(training.values + ANSCOMBE) if training.are_counts else training.values
         changes = np.abs(np.diff(values, axis=0, prepend=values[:1]))
         return cls.model_construct(
             features=training.features or None,
             inputs=training.inputs,
             counts=training.are_counts,
-            interval=interval,
-            phase=seasons.phase(clock, interval) if interval else 0.0,
-            periods=periods,
+            **calendar,
             start=np.nanmedian(training.values, axis=0),
             noise=np.array([np.median(np.r_[c[np.isfinite(c)][:100], 0]) for c in changes.T]),
             floor=np.maximum(0.3 * training.resolution, 0.01 * training.noise),
@@ -165,25 +158,14 @@ class Regression(Emission):
     def _trust(self, errors: Floats, scale: float) -> Floats:
         return (self.df + 1) / (self.df + (errors / scale) ** 2)
 
-    def prepare(self, series: Series) -> Floats:
-        return self._rows_and_past(series)[0]
-
     def first_past(self) -> Floats:
         """That after seeing `start` once."""
         return self._rows_and_past(Series.of(np.r_[self.start, np.zeros(len(self.inputs))][None]))[
             1
         ]
 
-    def _rows_and_past(self, series: Series) -> tuple[Floats, Floats]:
-        model = self.pack(np.ones(len(self.scales)), np.eye(len(self.scales)))
-        header = header_of(model)
-        rows = np.empty((len(series), header.row_size))
-        past = np.empty(header.past_size)
-        regressors.describe_all(model, series.values, series.links, series.seconds, past, rows)
-        return rows, past
-
     def parameters(self) -> list[Any]:
-        blocks = [as_floats(SETTINGS, phase=self.phase, periods=len(self.periods)), self.periods]
+        blocks = seasons.packed_calendar(self.phase, self.periods)
         for d, pooled in enumerate(self.pooled):
             fit = as_floats(
                 POOLED_FIT, noise=self.noise[d], floor=self.floor[d], spread=self.spread[d]
@@ -201,10 +183,6 @@ class Regression(Emission):
             "past_size": regressors.past_size(self.periods, features, inputs),
             "step_seconds": self.interval,
         }
-
-    @property
-    def season_lengths(self) -> tuple[float, ...]:
-        return self.periods
 
     def state_names(self) -> tuple[str, ...] | None:
         return _MOVEMENTS.get(len(self.scales))

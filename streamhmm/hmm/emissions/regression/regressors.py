@@ -3,7 +3,7 @@
 Everything here is causal. `describe` reads a stream's past into the row for an observation, and
 `absorb` then adds that observation to the past. Each feature has its own regressors.
 
-    parameters:  SETTINGS | periods | for each feature: POOLED_FIT, its coefficients, and then
+    parameters:  CALENDAR | periods | for each feature: POOLED_FIT, its coefficients, and then
                  each state's scale and coefficients
     row:         features | inputs | for each feature: BASELINE, regressors
     past:        position | an INPUT each | for each feature: RECENT, and for each period a SEASON
@@ -16,19 +16,23 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.hmm.emissions.distributions import ROOT_STUDENT, root
-from streamhmm.hmm.kernels.compiling import Floats, copy, inlined, inner, kernel, shared
-from streamhmm.hmm.kernels.layout import Packed, View, header_of, parameters_of, record
+from streamhmm.hmm.emissions.seasons import (
+    own_parameters,
+    periods_in,
+    position_of,
+    slot_count,
+    slot_of,
+)
+from streamhmm.hmm.kernels.compiling import Floats, inlined, inner, shared
+from streamhmm.hmm.kernels.layout import Packed, View, header_of, record
 from streamhmm.hmm.kernels.views import records
-from streamhmm.hmm.series import LINK_STEPS, START, STEP, Links
 
 # Of exponentially weighted means: about the last 3, 10 and 50 steps, and 10 and 50 seasons.
 LEVEL_GAINS = np.array([0.3, 0.1, 0.02])
 SEASON_GAINS = np.array([0.1, 0.02])
 FAST_GAIN, SLOW_GAIN = 0.1, 0.01  # of the size of errors, whose two means are averaged
-MAX_SLOTS = 168  # the hours of a week; finer data share slots
 GLITCH = 8.0  # scales; about four half-widths of a 90% interval
 
-SETTINGS, SETTINGS_SIZE = record(("phase", "f8"), ("periods", "i8"))
 POOLED_FIT, POOLED_FIT_SIZE = record(("noise", "f8"), ("floor", "f8"), ("spread", "f8"))
 BASELINE, BASELINE_SIZE = record(("last", "f8"), ("scale", "f8"))
 INPUT, INPUT_SIZE = record(("last", "f8"), ("mean", "f8"))
@@ -66,23 +70,8 @@ def past_size(periods: tuple[float, ...], features: int, inputs: int) -> int:
 
 
 @shared
-def _slot_count(period: float) -> int:
-    return int(period / math.ceil(period / MAX_SLOTS))  # so that each has as many steps
-
-
-@shared
 def _season_size(period: float) -> int:
-    return SEASON_SIZE + SLOT_SIZE * len(SEASON_GAINS) * _slot_count(period)
-
-
-@inner
-def _settings(model: Packed) -> View:
-    return records(parameters_of(model).emission, SETTINGS)[0]
-
-
-@inlined
-def _periods(model: Packed) -> Floats:
-    return parameters_of(model).emission[SETTINGS_SIZE:][: _settings(model).periods]
+    return SEASON_SIZE + SLOT_SIZE * len(SEASON_GAINS) * slot_count(period)
 
 
 @inlined
@@ -91,7 +80,7 @@ def feature_of(model: Packed, row: Floats, d: int) -> Feature:
     width = (header.row_size - header.columns) // header.features
     count = width - BASELINE_SIZE
     size = POOLED_FIT_SIZE + count + header.states * (1 + count)
-    block = parameters_of(model).emission[SETTINGS_SIZE + _settings(model).periods + d * size :]
+    block = own_parameters(model)[d * size :]
     part = row[header.columns + d * width :]
     return Feature(
         records(block, POOLED_FIT)[0],
@@ -127,21 +116,10 @@ def _feature_past(model: Packed, past: Floats, d: int) -> tuple[View, Floats]:
     return records(block, RECENT)[0], block[RECENT_SIZE:size]
 
 
-@inner
-def _position(model: Packed, past: Floats, clock: float) -> float:
-    """Where in the seasons an observation falls, in steps: by its time, or else the next step."""
-    interval = header_of(model).step_seconds
-    if math.isnan(clock) or interval == 0:
-        return float(past[0] + 1)
-    return float(clock / interval - _settings(model).phase)
-
-
 @inlined
 def _season_at(seasons: Floats, position: float, period: float) -> tuple[View, View]:
     """The first of some seasons, and its slots at a position: one for each gain."""
-    count = _slot_count(period)
-    turns = (position + 0.5) / period
-    slot = min(int((turns - np.floor(turns)) * count), count - 1)
+    slot = slot_of(position, period)
     size = SLOT_SIZE * len(SEASON_GAINS)
     start = SEASON_SIZE + slot * size
     return records(seasons, SEASON)[0], records(seasons[start : start + size], SLOT)
@@ -151,7 +129,7 @@ def _season_at(seasons: Floats, position: float, period: float) -> tuple[View, V
 def describe(model: Packed, past: Floats, clock: float, row: Floats) -> None:
     """Fill in the rest of a row whose features and inputs are set."""
     header = header_of(model)
-    position = _position(model, past, clock)
+    position = position_of(model, past, clock)
     inputs = _inputs(model, past)
     for d in range(header.features):
         fit, _, _, baseline, regressors = feature_of(model, row, d)
@@ -168,7 +146,7 @@ def describe(model: Packed, past: Floats, clock: float, row: Floats) -> None:
         for i in range(len(LEVEL_GAINS)):
             regressors[n] = recent.levels[i] - last
             n += 1
-        for period in _periods(model):
+        for period in periods_in(model):
             season, slots = _season_at(seasons, position, period)
             for g in range(len(SEASON_GAINS)):
                 regressors[n] = slots[g].change
@@ -188,14 +166,14 @@ def absorb(model: Packed, past: Floats, clock: float, row: Floats) -> None:
     """Add a described row to the past."""
     header = header_of(model)
     counts = header.distribution == ROOT_STUDENT
-    position = past[0] = _position(model, past, clock)
+    position = past[0] = position_of(model, past, clock)
     for d in range(header.features):
         recent, seasons = _feature_past(model, past, d)
         if math.isnan(row[d]) or (counts and row[d] < 0):
             recent.skipped += recent.count > 0
             continue
         z = _note_error(feature_of(model, row, d), recent, root(row[d]) if counts else row[d])
-        for period in _periods(model):
+        for period in periods_in(model):
             _note_season(seasons, position, period, recent, z)
             seasons = seasons[_season_size(period) :]
         recent.count += 1
@@ -239,7 +217,7 @@ def _note_season(seasons: Floats, position: float, period: float, recent: View, 
     even = 1 / (np.floor(recent.count / period) + 2)
     for g in range(len(SEASON_GAINS)):
         slot = slots[g]
-        gain = max(SEASON_GAINS[g], even) * _slot_count(period) / period
+        gain = max(SEASON_GAINS[g], even) * slot_count(period) / period
         season.last_offsets[g] = slot.offset
         if not recent.skipped:
             slot.change += gain * (z - recent.last - slot.change)
@@ -249,23 +227,7 @@ def _note_season(seasons: Floats, position: float, period: float, recent: View, 
 @inner
 def skip(model: Packed, past: Floats, steps: int) -> None:
     """Let steps pass with no observation."""
-    past[0] += steps
     for d in range(header_of(model).features):
         recent, _ = _feature_past(model, past, d)
         if recent.count:
             recent.skipped += steps
-
-
-@kernel
-def describe_all(
-    model: Packed, values: Floats, links: Links, clock: Floats, past: Floats, rows: Floats
-) -> None:
-    for t in range(len(values)):
-        if links[t] == START:
-            for i in range(len(past)):
-                past[i] = 0.0
-        elif links[t] > STEP:
-            skip(model, past, LINK_STEPS[links[t]] - 1)
-        copy(values[t], rows[t])
-        describe(model, past, clock[t], rows[t])
-        absorb(model, past, clock[t], rows[t])

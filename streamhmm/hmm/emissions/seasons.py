@@ -1,11 +1,17 @@
-"""Working out a series' sampling interval and the seasons it can have."""
+"""A series' sampling interval, the seasons that it can have, and where in them a reading falls."""
+
+import math
+from typing import Any
 
 import numpy as np
 
-from streamhmm.hmm.emissions.regression.regressors import MAX_SLOTS
-from streamhmm.hmm.kernels.compiling import Floats
+from streamhmm.hmm.kernels.compiling import Floats, inlined, inner, shared
+from streamhmm.hmm.kernels.layout import Packed, View, as_floats, header_of, parameters_of, record
+from streamhmm.hmm.kernels.views import records
+from streamhmm.hmm.learning.data import Training
 from streamhmm.hmm.series import Series
 
+MAX_SLOTS = 168  # of a season: the hours of a week. Finer data share slots
 CLEAR_ECHO = 0.35  # of autocorrelation
 DAY = 86_400.0
 WEEK = 7 * DAY
@@ -16,6 +22,60 @@ _ROUND_INTERVALS = np.array(
     + [3600 * hours for hours in (1, 2, 3, 4, 6, 8, 12)]
     + [DAY, WEEK, MONTH, 3 * MONTH]
 )
+CALENDAR, CALENDAR_SIZE = record(("phase", "f8"), ("periods", "i8"))  # its periods follow it
+
+
+def calendar_of(training: Training) -> dict[str, Any]:
+    """The `interval`, `phase` and `periods` of a family that has seasons."""
+    interval = sampling_interval(training.series)
+    return {
+        "interval": interval,
+        "phase": phase(training.series.seconds, interval) if interval else 0.0,
+        "periods": periods_of(training.series, interval)
+        if training.periods is None
+        else training.periods,
+    }
+
+
+def packed_calendar(phase: float, periods: tuple[float, ...]) -> list[Any]:
+    """What such a family's parameters begin with."""
+    return [as_floats(CALENDAR, phase=phase, periods=len(periods)), periods]
+
+
+@inner
+def _calendar(model: Packed) -> View:
+    return records(parameters_of(model).emission, CALENDAR)[0]
+
+
+@inlined
+def periods_in(model: Packed) -> Floats:
+    return parameters_of(model).emission[CALENDAR_SIZE:][: _calendar(model).periods]
+
+
+@inlined
+def own_parameters(model: Packed) -> Floats:
+    """Those after the calendar."""
+    return parameters_of(model).emission[CALENDAR_SIZE + _calendar(model).periods :]
+
+
+@inner
+def position_of(model: Packed, past: Floats, clock: float) -> float:
+    """Where in the seasons an observation falls, in steps: by its time, or else the next step."""
+    interval = header_of(model).step_seconds
+    if math.isnan(clock) or interval == 0:
+        return float(past[0] + 1)
+    return float(clock / interval - _calendar(model).phase)
+
+
+@shared
+def slot_count(period: float) -> int:
+    return int(period / math.ceil(period / MAX_SLOTS))  # so that each has as many steps
+
+
+@inner
+def slot_of(position: float, period: float) -> int:
+    count, turns = slot_count(period), (position + 0.5) / period
+    return min(int((turns - np.floor(turns)) * count), count - 1)
 
 
 def sampling_interval(series: Series) -> float:

@@ -1,0 +1,1 @@
+"""The bands family, and the baseline that it measures readings against."""
