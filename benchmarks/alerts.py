@@ -1,14 +1,17 @@
 """How well the default alerts find faults, and how often they cry wolf.
 
-    python -m benchmarks.alerts DATA_FOLDER --scorer nab_score.py
+    python -m benchmarks.alerts DATA_FOLDER --scorer nab_score.py --appliances appliance_score.py
 
 The data folder holds nab/ (series and windows.json) and skab/. The scorer is a module with the
 Numenta Anomaly Benchmark's standard profile, as `load(folder, windows)` and `score(files, scores)`.
+The appliance scorer is a program that takes the folder appliances/ and the `streamhmm` command.
 """
 
 import argparse
 import multiprocessing
 import runpy
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -136,6 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scorer", type=Path)
+    parser.add_argument("--appliances", type=Path)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--levels", nargs="+", default=LEVELS, choices=LEVELS)
     arguments = parser.parse_args()
@@ -150,6 +154,10 @@ def main() -> None:
             hits = list(pool.map(partial(caught, fault=fault), trials))
             print(f"Planted {fault}: caught in {sum(hits)} of {len(hits)}", flush=True)
     pump_rig(arguments.folder / "skab")
+    if arguments.appliances:
+        command = Path(sys.executable).with_name("streamhmm")
+        scorer = [sys.executable, arguments.appliances, arguments.folder / "appliances", command]
+        subprocess.run(scorer, check=True)
 
 
 if __name__ == "__main__":

@@ -56,9 +56,16 @@ INCIDENT_SECONDS, SECONDS_BETWEEN_INCIDENTS = 12, 180
 
 
 def demo_feeds() -> list[Feed]:
-    """The machine and the cold room have no model, so that the worker is seen to learn one."""
+    """The machine and the cold room have no model, so that the worker is seen to learn one.
+
+    The pump's is pinned, so that its incident never becomes usual, as the machine's does.
+    """
+    pinned: dict[str, Any] = {"refit": None}
     given = [
-        Feed(FeedSettings(topic=topic), HMM.from_dict(WORLDS[topic]))
+        Feed(
+            FeedSettings(topic=topic, **(pinned if topic == PUMP else {})),
+            HMM.from_dict(WORLDS[topic]),
+        )
         for topic in (WARD, WEATHER, PUMP)
     ]
     return given + [Feed(FeedSettings(topic=topic)) for topic in (MACHINE, COLD_ROOM)]

@@ -8,7 +8,7 @@ import numpy as np
 from streamhmm.base.times import NO_TIME
 from streamhmm.engine.alerts import timers
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.alerts.rules import check_rules
+from streamhmm.engine.alerts.rules import Watched, check_rules
 from streamhmm.engine.alerts.wording import announce
 from streamhmm.engine.entries import Entry, Expired, Observed, Refitted, Resumed, Ticked
 from streamhmm.engine.feeds import Feed
@@ -107,6 +107,14 @@ class Engine:
     def stream(self, name: str) -> StreamView:
         """Raises KeyError unless the name is among `streams`."""
         return StreamView(self, self.tables.rows[name])
+
+    def watched(self, row: int) -> Watched:
+        """A stream that is not cold, as its rules see it."""
+        tables, stream = self.tables, self.tables.streams[row]
+        last_values = tables.last_values[int(stream["last_values"])]
+        return Watched(
+            self.names[row], self.feeds[stream["feed"]], stream, last_values, tables.forecaster(row)
+        )
 
     def latest(self, rows: Ints, look_ahead: bool = True) -> Results:
         """Each stream's newest result, with its belief and forecast as they are now."""
@@ -274,15 +282,18 @@ class Engine:
 
     def _look_ahead(self, results: Results, i: int, mode: int, now: int) -> None:
         result = results.rows[i]
-        if (forecaster := self.tables.forecaster(int(result["stream"]))) is None:
-            return
+        watched = self.watched(int(result["stream"]))
         if mode & ALERT and not result["late"]:
-            alerts = check_rules(self.tables.alerts, forecaster, int(result["ts"]), now)
+            alerts = check_rules(self.tables.alerts, watched, int(result["ts"]), now)
             results.alerts += alerts
             if any(alert.status == "firing" for alert in alerts):
                 result["alert"] = self.tables.latest[result["stream"]]["alert"] = True
-        wanted = forecaster.feed.settings.forecast
-        if mode & REPORT and (wanted.steps, wanted.above, wanted.below) != (1, None, None):
+        wanted, forecaster = watched.feed.settings.forecast, watched.forecaster
+        if (
+            mode & REPORT
+            and forecaster
+            and (wanted.steps, wanted.above, wanted.below) != (1, None, None)
+        ):
             results.ahead[i] = forecaster.outlook(wanted.steps)
 
     def _expire(self, entry: Expired, now: int) -> list[Alert]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from streamhmm.base.topics import disjoint
+from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.ingest.observations import reading_of
 from streamhmm.engine.predictor import Predictor
-from streamhmm.engine.settings import FeedSettings, ForecastSettings, RefitSettings, Rule
+from streamhmm.engine.settings import FeedSettings, RefitSettings
 from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
@@ -51,11 +52,9 @@ class Feed:
         if (forecast.above, forecast.below) != (None, None) and (self.features or self.symbolic):
             raise ValueError("`forecast.above` and `below` need a single numeric value")
         for rule in self.settings.alerts.rules:
-            if rule.state is not None:
-                if self.model and rule.state not in self.model.states:
-                    raise ValueError(
-                        f"rule {rule.name!r}: the states are {', '.join(self.model.states)}"
-                    )
+            if rule.states:
+                if self._named_states and (problems := self.idle_rules(self._named_states)):
+                    raise ValueError(problems[0])
             elif self.symbolic:
                 raise ValueError(f"rule {rule.name!r}: symbols cannot pass a limit")
             elif rule.feature not in (self.features or (None,)):
@@ -63,6 +62,30 @@ class Feed:
                 raise ValueError(
                     f"rule {rule.name!r}: `feature` is for vectors, and one of theirs ({features})"
                 )
+
+    @property
+    def _named_states(self) -> tuple[str, ...]:
+        """Those of every stream, where that is known beforehand."""
+        told = self.settings.learn.states
+        return self.model.states if self.model else told if isinstance(told, tuple) else ()
+
+    def idle_rules(self, states: tuple[str, ...]) -> list[str]:
+        """A sentence for each rule that names a state which is not among these."""
+        return [
+            f"The rule {rule.name!r} names {name!r}, but the states are {', '.join(states)}."
+            for rule in self.settings.alerts.rules
+            for name in rule.states
+            if name not in states
+        ]
+
+    def feature_of(self, rule: Rule) -> int:
+        return self.features.index(rule.feature) if rule.feature else 0
+
+    def limit(self, given: float | str | None, last_values: Floats) -> float:
+        """A fixed limit, or the last that a stream sent; NaN if there is none."""
+        if not isinstance(given, str):
+            return np.nan if given is None else given
+        return float(last_values[len(self.modelled) + self.limits.index(given)])
 
     @classmethod
     def load(cls, settings: FeedSettings) -> "Feed":
@@ -151,11 +174,8 @@ class Feed:
     @cached_property
     def limits(self) -> tuple[str, ...]:
         """The expressions for limits that come in the payload."""
-        asking: tuple[ForecastSettings | Rule, ...] = (
-            self.settings.forecast,
-            *self.settings.alerts.rules,
-        )
-        given = [limit for own in asking for limit in (own.above, own.below)]
+        forecast = self.settings.forecast
+        given = [forecast.above, forecast.below, *(r.limit for r in self.settings.alerts.rules)]
         return tuple(dict.fromkeys(limit for limit in given if isinstance(limit, str)))
 
     @cached_property
@@ -190,7 +210,9 @@ class Feed:
     @cached_property
     def horizon(self) -> int:
         """The most steps ahead that its results or its rules look."""
-        return max([self.settings.forecast.steps, *(r.within for r in self.settings.alerts.rules)])
+        return max(
+            [self.settings.forecast.steps, *(r.within or 1 for r in self.settings.alerts.rules)]
+        )
 
     def fits(self, predictor: Predictor) -> bool:
         features = predictor.regime.emission.feature_names

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from streamhmm.engine.alerts.detector import detector_size
+from streamhmm.engine.alerts.stuck import MOST_MODES, stays_size
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.ingest.observations import reading_of, symbol_key
 from streamhmm.engine.step.layout import PREDICTOR, predictor_header
@@ -56,10 +57,12 @@ class Predictor:
         features = emission.dimensions + len(self.unseen)
         columns = max(len(model.emission.column_names) for model in self.models)
         sources = np.delete(np.arange(columns + len(self.unseen)), self.unseen)
+        states = len(self.regime.states)
+        has_modes = 1 < states <= MOST_MODES and not emission.remembers
         header = as_floats(
             PREDICTOR,
             symbols=len(keys),
-            states=len(self.regime.states),
+            states=states,
             columns=columns,
             features=features,
             regime_size=len(self.regime.packed),
@@ -67,6 +70,8 @@ class Predictor:
             regime_memory=len(self.regime.first_memory()),
             dynamics_memory=len(dynamics.first_memory()) if dynamics else 0,
             detector_memory=detector_size(0 if keys else features, dynamics is not None),
+            stays_memory=stays_size(states * has_modes),
+            resting=self.regime.stationary.argmax() if has_modes and not self.regime.ordered else 0,
             dynamics_leads=self.dynamics_leads,
             work_size=max(features, *(work_size(model.packed) for model in self.models)),
         )
@@ -76,7 +81,8 @@ class Predictor:
 
     def first_memory(self) -> Memory:
         """That of a stream which has seen nothing."""
-        detector = np.zeros(predictor_header(self.packed).detector_memory)
+        header = predictor_header(self.packed)
+        detector = np.zeros(header.detector_memory + header.stays_memory)
         return np.concatenate([*(model.first_memory() for model in self.models), detector])
 
     def summary(self) -> dict[str, Any]:

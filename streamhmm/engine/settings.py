@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from streamhmm.base.documents import Section
 from streamhmm.base.times import Duration, StepsOrDuration
 from streamhmm.base.topics import placeholders, template_filter
-from streamhmm.engine.alerts.detector import KINDS
+from streamhmm.engine.alerts.settings import AlertSettings, Limit, Probability
 from streamhmm.hmm.arrays import Names
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.emissions.families import family_named
@@ -27,10 +27,6 @@ def _zone(name: str) -> str:
 def _family(name: str) -> str:
     family_named(name)
     return name
-
-
-Probability = Annotated[float, Field(gt=0, lt=1)]
-Limit = Annotated[float | str, Field(union_mode="left_to_right")]  # a number, or where to find one
 
 
 class RefitSettings(Section):
@@ -58,46 +54,6 @@ class ForecastSettings(Section):
     steps: int = Field(default=1, ge=1, le=1000)
     above: Limit | None = None  # adds the probability of having gone above it by each step
     below: Limit | None = None
-
-
-class Rule(Section):
-    name: str = Field(min_length=1, max_length=100)
-    state: str | None = None
-    lasting: Duration | None = Field(default=None, alias="for")
-    above: Limit | None = None
-    below: Limit | None = None
-    feature: str | None = None  # of a vector
-    within: int = Field(default=1, ge=1, le=1000)  # steps
-    probability: Probability | None = None  # that opens it; one half by default
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if [self.state, self.above, self.below].count(None) != 2:
-            raise ValueError("a rule needs exactly one of `state`, `above` and `below`")
-        if self.state is None and self.lasting:
-            raise ValueError("`for` goes with `state`; a limit takes `within`")
-        if self.state is not None and (self.within > 1 or self.feature):
-            raise ValueError("`within` and `feature` go with a limit; a state takes `for`")
-        return self
-
-
-class AlertSettings(Section):
-    sensitivity: Literal["off", "low", "medium", "high"] = "medium"
-    silence: Literal["auto", "off"] | Duration = "auto"
-    rules: tuple[Rule, ...] = Field(default=(), max_length=32)
-
-    @field_validator("sensitivity", "silence", mode="before")
-    @classmethod
-    def _switch(cls, given: Any) -> Any:
-        return "off" if given in (False, "false") else given
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        names = [*KINDS, *(rule.name for rule in self.rules)]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"the name {name!r} is taken; each rule needs its own")
-        return self
 
 
 class Part(Section):
@@ -177,7 +133,7 @@ class FeedSettings(Section):
         return self
 
     def _check_join(self) -> None:
-        limits = [limit for rule in self.alerts.rules for limit in (rule.above, rule.below)]
+        limits = [rule.limit for rule in self.alerts.rules]
         if (
             self.value
             or self.stream

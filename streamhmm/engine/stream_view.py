@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.alerts.detector import KINDS
+from streamhmm.engine.alerts.kinds import KINDS
+from streamhmm.engine.alerts.rules import Watched
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Past
@@ -80,6 +81,10 @@ class StreamView:
     @property
     def model(self) -> StoredModel | None:
         return self._tables.models.stored.get(self._field("model"))
+
+    def watched(self) -> Watched:
+        self._engine.warm([self._row])
+        return self._engine.watched(self._row)
 
     @property
     def open_alerts(self) -> list[Alert]:

@@ -110,7 +110,7 @@ class Session:
                     # If the link is lost, `receive` says so once it has handed over what it holds.
                     with suppress(BrokerError):
                         await self._work_off(link)
-                        await self._settle(link)
+                        await self._settle(link, received)
                         await link.keep_up()
                 if joining.done() and not self._durable.busy:
                     joining.result()
@@ -185,8 +185,10 @@ class Session:
             await asyncio.sleep(0)
             self._durable.work()
 
-    async def _settle(self, link: Link) -> None:
-        """See `Deduplicator`."""
+    async def _settle(self, link: Link, received: Received) -> None:
+        """See `Deduplicator`. While redeliveries are coming, that of id 1 may be yet to come."""
+        if not received.deliveries or received.deliveries[-1].duplicate:
+            return
         if self._durable.deduplicator.unsettled and not self._durable.busy:
             await link.sync()
             with suppress(StoreError):  # the next batch will say so

@@ -62,8 +62,8 @@ def incidents(alerts: Iterable[Alert]) -> list[Record]:
         if alert.status == "firing":
             found.setdefault(alert.id, alert_record(alert) | {"ended": None})
         elif alert.id in found:
-            ended = {"seq": alert.seq, "ts": timestamp(alert.ts)}
-            found[alert.id] |= {"status": "resolved", "ended": ended}
+            ended = {"seq": alert.seq, "ts": timestamp(alert.ts), "message": alert.message}
+            found[alert.id] |= {"status": "resolved", "outcome": alert.outcome, "ended": ended}
     return sorted(found.values(), key=_when, reverse=True)
 
 

@@ -107,6 +107,7 @@ def model_record(stream: DetachedStream) -> Record | None:
     return stream.predictor.summary() | {
         "given": feed.model is not None,
         "shared": feed.shared,
+        "warnings": feed.idle_rules(stream.predictor.regime.states),
         "pinned": feed.settings.refit is None,
         "step_seconds": interval.total_seconds() if interval else None,
     }

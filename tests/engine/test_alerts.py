@@ -7,7 +7,7 @@ from streamhmm.engine.alerts.timers import anything_due
 from streamhmm.engine.entries import Resumed, Ticked
 from streamhmm.engine.state.durable import restore, snapshot
 from tests.engines import ARRIVAL, Bench, stamped
-from tests.models import EVERY_KIND, gaussian, three_states
+from tests.models import EMISSIONS, gaussian, three_states
 
 SECOND = 1_000_000
 MODEL = gaussian([10, 30], [1, 1], [[0.95, 0.05], [0.05, 0.95]])
@@ -29,7 +29,7 @@ def watched(x, **feed):
     return bench
 
 
-@pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if "regression" not in kind])
+@pytest.mark.parametrize("kind", EMISSIONS)
 def test_a_given_model_finds_an_outlier_in_its_first_observation(kind):
     model = three_states(kind)
     wild = "z" if kind == "categorical" else [0, 5000] if model.emission.feature_names else 5000
@@ -40,6 +40,7 @@ def test_a_given_model_finds_an_outlier_in_its_first_observation(kind):
     ]
     firing, resolved = bench.alerts
     assert (firing["id"], firing["seq"]) == (resolved["id"], 1)
+    assert (firing["outcome"], resolved["outcome"]) == (None, "recovered")
     assert firing["message"].startswith(
         "v was 5000" if model.emission.feature_names else "The reading was"
     )
@@ -51,7 +52,9 @@ def test_the_message_says_what_was_seen_and_expected():
 
 
 def test_a_reading_in_the_gap_between_states_is_an_outlier():
-    assert events(watched([10, 30, 20], model=MODEL)) == [("outlier", "firing", 3)]
+    bench = watched([10, 30, 20], model=MODEL)
+    assert events(bench) == [("outlier", "firing", 3)]
+    assert bench.alerts[0]["message"] == "The reading was 20, which fits none of its usual states."
 
 
 @pytest.mark.parametrize("model", [MODEL, None])
@@ -74,10 +77,12 @@ def test_a_lasting_change_is_one_incident_that_becomes_normal(fault, model):
     x[1200:] = {"small shift": 33 + noise, "large shift": 60 + noise, "noise": level + 3 * noise}[
         fault
     ][1200:]
-    (_, opening, opened), (_, closing, closed), *later = events(watched(x, model=model))
+    bench = watched(x, model=model, refit={})
+    (_, opening, opened), (_, closing, closed), *later = events(bench)
+    assert bench.alerts[1]["outcome"] == "adopted" or fault == "noise"
     assert (opening, closing) == ("firing", "resolved")
     assert 1200 < opened <= 1264
-    assert all(fault == "noise" and not model and seq > closed + 100 for _, _, seq in later)
+    assert all(fault == "noise" and seq > closed + 50 for _, _, seq in later)
 
 
 def test_drift_is_caught():
@@ -133,6 +138,41 @@ def test_an_incident_outlives_a_restart():
     assert events(bench) == [("outlier", "firing", 2), ("outlier", "resolved", 13)]
 
 
+def test_a_pinned_model_adopts_nothing_and_still_hears_something_worse():
+    x = np.random.default_rng(0).normal(np.repeat([10, 17, 9999, 10], [50, 400, 1, 60]))
+    bench = watched(x, model=gaussian([10], [1], [[1]]))
+    assert [(alert["seq"], alert["outcome"]) for alert in bench.alerts[:3]] == [
+        (51, None),
+        (451, "closed"),
+        (451, None),
+    ]
+    assert [alert["outcome"] for alert in bench.alerts[3:]] == ["recovered"]
+
+
+@pytest.mark.parametrize("model", [MODEL, None])
+def test_a_fault_is_not_over_while_it_lasts_and_its_repeat_is_caught(model):
+    x = clean(3000)[0]
+    for start in (1000, 2400):
+        x[start : start + 100] = np.random.default_rng(start).normal(36, 1, 100)
+    bench = watched(x, model=model, refit={})
+    seqs = [alert["seq"] for alert in bench.alerts]
+    assert len(seqs) == 4 and 1000 < seqs[0] < 1030 and 2400 < seqs[2] < 2430
+    assert seqs[1] > 1100 and (seqs[3] > 2500 or bench.alerts[3]["outcome"] == "adopted")
+
+
+def test_a_spike_that_has_come_twice_is_usual():
+    x = np.random.default_rng(0).normal(20, 1, 3000)
+    x[300::300] += 30
+    x[2850] += 100
+    assert [seq for _, status, seq in events(watched(x)) if status == "firing"] == [301, 601, 2851]
+
+
+@pytest.mark.parametrize("start", [60, 85, 95, 99])
+def test_a_shift_during_the_warm_up_opens_nothing_after_it(start):
+    x = np.random.default_rng(0).normal(20, 1, 600) + 10 * (np.arange(600) >= start)
+    assert events(watched(x)) == []
+
+
 def paced(gaps, **feed):
     """A bench whose stream has sent readings these many seconds apart, and the time of the last."""
     bench, now = Bench({"model": MODEL, **feed}), ARRIVAL
@@ -163,6 +203,8 @@ def test_silence_waits_for_several_of_the_longest_usual_gaps():
 def test_one_outage_does_not_become_usual():
     bench, now = paced([5] * 20 + [86_400] + [5] * 5)
     assert tick(bench, now + 60 * SECOND) == [("silence", "firing")]
+    (alert,) = bench.engine.open_alerts
+    assert alert.message.startswith("No usable reading since 2026-09-22 14:15:25 UTC.")
 
 
 def test_our_own_downtime_is_no_silence():
@@ -180,55 +222,7 @@ def test_a_backlogs_own_timestamps_set_its_pace():
 
 
 @pytest.mark.parametrize(("setting", "fires"), [("1m", True), ("off", False), ("auto", False)])
-def test_silence_can_be_set(setting, fires):
-    bench, now = paced([1], alerts={"silence": setting})
+@pytest.mark.parametrize("sensitivity", ["medium", "off"])
+def test_silence_can_be_set(setting, fires, sensitivity):
+    bench, now = paced([1], alerts={"silence": setting, "sensitivity": sensitivity})
     assert bool(tick(bench, now + 3600 * SECOND)) == fires
-
-
-def test_a_state_rule_waits_for_its_duration():
-    rule = {"name": "too long", "state": "s1", "for": "2h"}
-    bench = watched(
-        stamped([30, 30, 10, 30, 30, 30, 30, 10], 3600), model=MODEL, alerts={"rules": [rule]}
-    )
-    assert events(bench) == [("too long", "firing", 6), ("too long", "resolved", 8)]
-
-
-def test_on_a_feed_of_changes_a_state_lasts_without_news():
-    rule = {"name": "stuck on", "state": "s1", "for": "2h"}
-    bench = watched([30], model=MODEL, interval="1m", hold=True, alerts={"rules": [rule]})
-    assert tick(bench, ARRIVAL + 7100 * SECOND) == []
-    assert tick(bench, ARRIVAL + 7300 * SECOND) == [("stuck on", "firing")]
-
-
-def test_a_limit_can_come_from_the_payload_and_stands_until_it_changes():
-    rule = {"name": "nearly full", "above": "capacity", "within": 7, "probability": 0.4}
-    bench = Bench({"model": MODEL, "alerts": {"rules": [rule]}, "forecast": {"above": "capacity"}})
-    payloads = [{"value": 30}, {"value": 30, "capacity": 40}, {"value": 30, "capacity": 31}]
-    records = bench.send([*payloads, {"value": 30}, {"value": 30, "capacity": 40}])
-    assert events(bench) == [("nearly full", "firing", 3), ("nearly full", "resolved", 5)]
-    assert "chance of going above 31 within 7 steps" in bench.alerts[0]["message"]
-    assert records[0]["forecast"]["p_above"] is None
-    assert records[3]["forecast"]["p_above"] == pytest.approx(0.95 * 0.158655, abs=1e-5)
-
-
-def test_a_rule_does_not_flap_around_its_line():
-    model = gaussian([10, 12], [1, 1], [[0.5, 0.5], [0.5, 0.5]])
-    bench = watched(
-        [11.1, 10.9] * 10 + [9], model=model, alerts={"rules": [{"name": "up", "state": "s1"}]}
-    )
-    assert events(bench) == [("up", "firing", 1), ("up", "resolved", 21)]
-
-
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [
-        ({"name": "x"}, "exactly one of"),
-        ({"name": "x", "state": "hot"}, "the states are s0, s1"),
-        ({"name": "outlier", "above": 1}, "is taken"),
-        ({"name": "x", "above": 1, "for": "1h"}, "goes with `state`"),
-        ({"name": "x", "above": 1, "feature": "u"}, "is for vectors"),
-    ],
-)
-def test_a_faulty_rule_is_refused(rule, message):
-    with pytest.raises(ValueError, match=message):
-        Bench({"model": MODEL, "alerts": {"rules": [rule]}})

@@ -7,11 +7,12 @@ import polars as pl
 
 from streamhmm.cli.loading import Loaded, note
 from streamhmm.cli.output import Output, progress_bar
+from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.learning.schedule import FIRST_FIT
 from streamhmm.engine.offline import CHUNK, run_through
 from streamhmm.engine.results import Results
 from streamhmm.formats.frames import nested_frame, result_frame, time_column, value_column
-from streamhmm.formats.records import Record, outlook_records, result_records
+from streamhmm.formats.records import Record, alert_record, outlook_records, result_records
 from streamhmm.hmm.inference.forward import forward
 from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.hmm.model import HMM
@@ -44,6 +45,15 @@ def filtered(loaded: Loaded, output: Output) -> None:
         output.frames(
             result_frame(r).insert_column(0, pl.Series("row", rows)) for r, rows in run(loaded)
         )
+
+
+def alerted(loaded: Loaded, output: Output) -> None:
+    alerts = [alert for results, _ in run(loaded, report=False) for alert in results.alerts]
+    records = [alert_record(alert) for alert in alerts]
+    if output.is_json:
+        output.records([records])
+    else:
+        output.frames([pl.DataFrame(records, Alert.__struct_fields__, infer_schema_length=None)])
 
 
 def smoothed(loaded: Loaded) -> pl.DataFrame:

@@ -27,6 +27,9 @@ def filter(
     steps: Annotated[
         int | None, Option(metavar="H", help="Forecast this many steps ahead.")
     ] = None,
+    alerts: Annotated[
+        bool, Option("--alerts", help="Print the alerts in place of results.")
+    ] = False,
     output: Out = None,
 ) -> None:
     """Run the worker's engine over a file and print its result records.
@@ -41,7 +44,8 @@ def filter(
         Output(output),
         {"quantiles": quantiles and quantiles.split(","), "steps": steps},
     )
-    analysis.filtered(load(file, options, model, forecast=forecast), out)
+    loaded = load(file, options, model, forecast=forecast)
+    (analysis.alerted if alerts else analysis.filtered)(loaded, out)
 
 
 @app.command()
@@ -58,6 +62,9 @@ def backtest(
         ),
     ] = 0.4,
     per_stream: Annotated[bool, Option("--per-stream", help="A row for each stream too.")] = False,
+    rules: Annotated[
+        bool, Option("--rules", help="Score the warnings of the feed's rules instead.")
+    ] = False,
     output: Out = None,
 ) -> None:
     """How forecasts would have done, by horizon: interval coverage, and skill against the naive.
@@ -65,13 +72,15 @@ def backtest(
     Example: streamhmm backtest beds.csv --value occupied --steps 7
     """
     from streamhmm.cli.actions.backtest import backtest
+    from streamhmm.cli.actions.backtest_rules import backtest_rules
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
     from streamhmm.engine.learning.pinball import LEVELS
 
     out, forecast = Output(output), {"quantiles": LEVELS, "steps": 1}
+    loaded = load(file, options, model, forecast=forecast)
     out.frames(
-        [backtest(load(file, options, model, forecast=forecast), steps, history, per_stream)]
+        [backtest_rules(loaded, history) if rules else backtest(loaded, steps, history, per_stream)]
     )
 
 

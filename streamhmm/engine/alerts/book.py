@@ -6,6 +6,10 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct, structs
 
+Severity = Literal["warning", "critical"]
+# Only the first is good news. What is adopted goes on, and is now taken as normal.
+Ending = Literal["recovered", "adopted", "closed"]
+
 
 class Alert(Struct, frozen=True):
     id: str
@@ -15,15 +19,18 @@ class Alert(Struct, frozen=True):
     seq: int
     ts: int
     message: str
+    severity: Severity = "warning"
+    outcome: Ending | None = None
 
 
 class Spell(Struct, frozen=True):
-    """A stream's time in the state that a rule watches, before it has lasted long enough."""
+    """A time for which a rule has held, before it may open."""
 
     stream: str
     rule: str
     since: int  # by the observations' clock
     deadline: int  # by ours
+    message: str = ""
 
 
 class AlertBook:
@@ -33,21 +40,39 @@ class AlertBook:
         self.open = {(alert.stream, alert.kind): alert for alert in alerts}
         self.spells = {(spell.stream, spell.rule): spell for spell in spells}
 
-    def fire(self, stream: str, kind: str, seq: int, ts: int, message: str) -> Alert:
+    def fire(
+        self,
+        stream: str,
+        kind: str,
+        seq: int,
+        ts: int,
+        message: str,
+        severity: Severity = "warning",
+    ) -> Alert:
         digest = hashlib.blake2b(repr((stream, kind, seq, ts)).encode(), digest_size=8)
-        alert = Alert(digest.hexdigest(), stream, kind, "firing", seq, ts, message)
+        alert = Alert(digest.hexdigest(), stream, kind, "firing", seq, ts, message, severity)
         self.open[stream, kind] = alert
         self.spells.pop((stream, kind), None)
         return alert
 
-    def resolve(self, stream: str, kind: str, seq: int, ts: int, why: str = "Over") -> Alert:
-        return resolved(self.open.pop((stream, kind)), seq, ts, why)
+    def resolve(
+        self,
+        stream: str,
+        kind: str,
+        seq: int,
+        ts: int,
+        outcome: Ending = "recovered",
+        why: str = "Over",
+    ) -> Alert:
+        return resolved(self.open.pop((stream, kind)), seq, ts, why, outcome)
 
     def close_all(self, seqs: Mapping[str, int], ts: int, why: str) -> list[Alert]:
         """All that some streams have open. `seqs` has each one's `seq`."""
         self.spells = {key: spell for key, spell in self.spells.items() if key[0] not in seqs}
         ending = [(stream, kind) for stream, kind in self.open if stream in seqs]
-        return [self.resolve(stream, kind, seqs[stream], ts, why) for stream, kind in ending]
+        return [
+            self.resolve(stream, kind, seqs[stream], ts, "closed", why) for stream, kind in ending
+        ]
 
     def rename(self, names: Mapping[str, str]) -> None:
         alerts = [renamed(alert, names) for alert in self.open.values()]
@@ -63,6 +88,8 @@ def renamed(one: OfAStream, names: Mapping[str, str]) -> OfAStream:
     return structs.replace(one, stream=names.get(one.stream, one.stream))
 
 
-def resolved(alert: Alert, seq: int, ts: int, why: str) -> Alert:
+def resolved(alert: Alert, seq: int, ts: int, why: str, outcome: Ending = "closed") -> Alert:
     message = f"{why}. It began: {alert.message}"
-    return structs.replace(alert, status="resolved", seq=seq, ts=ts, message=message)
+    return structs.replace(
+        alert, status="resolved", seq=seq, ts=ts, message=message, outcome=outcome
+    )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamhmm.base.times import NO_TIME
-from streamhmm.engine.alerts.detector import SILENCE
+from streamhmm.engine.alerts.kinds import SILENCE
 from streamhmm.engine.state.rows import NONE, Rows
 from streamhmm.hmm.kernels.compiling import Floats, inner
 from streamhmm.hmm.kernels.layout import View

@@ -2,19 +2,25 @@
 
 import numpy as np
 
-from streamhmm.base.times import NO_TIME
-from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.alerts.detector import KINDS, SILENCE
-from streamhmm.engine.alerts.rules import state_message
+from streamhmm.base.times import NO_TIME, to_datetime
+from streamhmm.engine.alerts.book import Alert, Spell
+from streamhmm.engine.alerts.habits import overdue
+from streamhmm.engine.alerts.kinds import KINDS, SILENCE, STUCK
+from streamhmm.engine.alerts.rules import is_in_hours
+from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.alerts.silence import patience
-from streamhmm.engine.alerts.wording import duration
+from streamhmm.engine.alerts.timetable import SLOT
+from streamhmm.engine.alerts.wording import duration, stuck_message, timetable_message
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.settings import Rule
+from streamhmm.engine.ingest.observations import symbol_key
+from streamhmm.engine.state.rows import NONE
 from streamhmm.engine.state.tables import Tables
 
 
 def anything_due(tables: Tables, now: int) -> bool:
-    return bool(_silent(tables, now) or _matured(tables, now) or _obsolete(tables))
+    return bool(
+        _silent(tables, now) or _matured(tables, now) or _held(tables, now) or _obsolete(tables)
+    )
 
 
 def tick(tables: Tables, now: int) -> list[Alert]:
@@ -31,12 +37,20 @@ def tick(tables: Tables, now: int) -> list[Alert]:
             if stream["usual_gap"]
             else ""
         )
-        message = f"No usable reading for {duration(now - stream['last_reading'])}.{usual}"
+        since = to_datetime(int(stream["last_reading"]))
+        message = f"No usable reading since {since:%Y-%m-%d %H:%M:%S} UTC.{usual}"
         alerts.append(book.fire(name, "silence", seq(name), now, message))
-    for name, rule in _matured(tables, now):
-        alerts.append(book.fire(name, rule.name, seq(name), now, state_message(rule)))
+    for spell, rule in _matured(tables, now):
+        name, message = spell.stream, spell.message or f"{rule.name}: it has lasted."
+        alerts.append(book.fire(name, rule.name, seq(name), now, message, rule.severity))
+    for row, kind, message in _held(tables, now):
+        stream, name = tables.streams[row], tables.names[row]
+        stream["open"] |= 1 << KINDS.index(kind)
+        stream["cycling"] &= kind != "stuck"
+        stream["odd_slot"] = stream["slot"] + (now - stream["heard"]) // SLOT
+        alerts.append(book.fire(name, kind, seq(name), now, message))
     for name, kind in _obsolete(tables):
-        alerts.append(book.resolve(name, kind, seq(name), now, "No longer watched"))
+        alerts.append(book.resolve(name, kind, seq(name), now, "closed", "No longer watched"))
     return alerts
 
 
@@ -54,16 +68,42 @@ def _silent(tables: Tables, now: int) -> list[int]:
     return list(np.flatnonzero(overdue & (streams["open"] & SILENCE == 0)).tolist())
 
 
-def _matured(tables: Tables, now: int) -> list[tuple[str, Rule]]:
-    """Only on a feed that reports changes does no news mean that the state has lasted."""
+def _matured(tables: Tables, now: int) -> list[tuple[Spell, Rule]]:
+    """Only on a feed that reports changes does no news mean that a rule still holds."""
     found = []
     for spell in tables.alerts.spells.values():
         if spell.deadline <= now and spell.stream in tables.rows:
-            settings = _feed_of(tables, spell.stream).settings
-            rules = [
-                rule for rule in settings.alerts.rules if rule.name == spell.rule and rule.state
-            ]
-            found += [(spell.stream, rule) for rule in rules if settings.hold]
+            feed = _feed_of(tables, spell.stream)
+            for rule in feed.settings.alerts.rules if feed.settings.hold else ():
+                ts = spell.since + rule.wait + now - spell.deadline
+                if rule.name == spell.rule and is_in_hours(rule, feed, ts):
+                    found.append((spell, rule))
+    return found
+
+
+def _held(tables: Tables, now: int) -> list[tuple[int, str, str]]:
+    """Streams of changes that have got stuck, or left their timetable, by sending none."""
+    feeds, streams = tables.feed_rows, tables.streams[: len(tables.names)]
+    watched = np.flatnonzero(
+        feeds["hold"] & (feeds["interval"] > 0) & (feeds["alert_line"] < np.inf)
+    )
+    if not len(watched):
+        return []
+    rows = np.flatnonzero(np.isin(streams["feed"], watched) & (streams["model"] != NONE))
+    own, slots = streams[rows], np.empty(len(rows), np.int64)
+    step = feeds["interval"][own["feed"]]
+    steps = own["steps"] + (now - own["heard"]) // step
+    is_stuck = (steps >= own["stuck_steps"]) & (own["open"] & STUCK == 0)
+    overdue(own, feeds, tables.arrays.constants, now, slots)
+    found = []
+    for i in np.flatnonzero(is_stuck | (slots != 0)):
+        states = tables.models.stored[own["model"][i]].states
+        state = next((name for name in states if symbol_key(name) == own["label"][i]), "")
+        if is_stuck[i]:
+            said = "stuck", stuck_message(state, steps[i], own["usual_steps"][i], 0, step[i])
+        else:
+            said = "off_schedule", timetable_message(state, int(slots[i]), own["is_active"][i])
+        found.append((int(rows[i]), *said))
     return found
 
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from streamhmm.engine.alerts.book import Alert, AlertBook
-from streamhmm.engine.alerts.detector import ERROR, KINDS, LEVEL
-from streamhmm.engine.alerts.life_cycle import LONGEST_OPEN
+from streamhmm.engine.alerts.detector import ERROR, LEVEL
+from streamhmm.engine.alerts.kinds import KINDS
+from streamhmm.engine.alerts.timetable import SLOTS, is_weekend
 from streamhmm.engine.results import Results
 
 
@@ -15,30 +16,75 @@ def announce(book: AlertBook, results: Results, i: int, incident: np.void) -> li
     name, seq, ts = results.names[result["stream"]], int(result["seq"]), int(result["ts"])
     alerts = []
     for bit, kind in enumerate(KINDS):
-        if incident["resolved"] >> bit & 1:
-            outlasted = kind in KINDS[:2] and seq - book.open[name, kind].seq >= LONGEST_OPEN
-            why = "Over, as this has become the new normal" if outlasted else "Over"
-            alerts.append(book.resolve(name, kind, seq, ts, why))
+        if incident["closed"] >> bit & 1:
+            why = "Replaced by another alert" if incident["opened"] else "No longer watched"
+            alerts.append(book.resolve(name, kind, seq, ts, "closed", why))
+        elif incident["adopted"] >> bit & 1:
+            why = f"Not over, but now taken as normal: {_new_normal(kind, results, i, incident)}"
+            alerts.append(book.resolve(name, kind, seq, ts, "adopted", why))
+        elif incident["resolved"] >> bit & 1:
+            alerts.append(book.resolve(name, kind, seq, ts))
         if incident["opened"] >> bit & 1:
             alerts.append(book.fire(name, kind, seq, ts, _message(kind, results, i, incident)))
     return alerts
 
 
+def stuck_message(state: str, steps: float, usual: float, short_stays: float, step: float) -> str:
+    """`step` is 0 where steps take no known time."""
+
+    def lasting(steps: float) -> str:
+        return duration(steps * step) if step else f"{steps:.0f} readings"
+
+    if short_stays:
+        cycling = f"It is short cycling: its last {short_stays:.0f} stays were all far too brief."
+        return f"{cycling} It is usually {state!r} for {lasting(usual)}."
+    return f"It has been {state!r} for {lasting(steps)}, where {lasting(usual)} is usual."
+
+
+def timetable_message(state: str, slot: int, is_active: bool) -> str:
+    slot -= 0 if is_active else 2
+    days = "weekends" if is_weekend(slot // SLOTS) else "weekdays"
+    when = f"around {slot % SLOTS // 2:02}:{slot % 2 * 30:02}"
+    if is_active:
+        return f"It is {state!r} {when}, when it is usually at rest on {days}."
+    return f"It stayed {state!r} {when}, when it is usually active on {days}."
+
+
 def _message(kind: str, results: Results, i: int, incident: np.void) -> str:
-    feed = results.feeds[results.rows[i]["feed"]]
-    feature = int(incident["feature"])
+    result = results.rows[i]
+    state = results.models[result["model"]].states[result["state"]]
+    if kind == "stuck":
+        stay = (float(incident[key]) for key in ("steps", "usual_steps", "short_stays", "step"))
+        return stuck_message(state, *stay)
+    if kind == "off_schedule":
+        return timetable_message(state, int(incident["slot"]), bool(incident["is_active"]))
+    feed, feature = results.feeds[result["feed"]], int(incident["feature"])
     what = feed.features[feature] if feed.features else "The reading"
     value = float(results.values[i, feature])
-    if math.isnan(incident["low"]) or value in results.symbols:
-        word = feed.spellings.get(value) or results.symbols.get(value) or f"{value:g}"
-        seen = f"{what} was {word!r}, with a p-value of {results.rows[i]['p_value']:.2g}."
-    else:
-        low, high, shown = _figures(incident["low"], incident["high"], value)
-        seen = f"{what} was {shown}, where {low} to {high} was expected."
     if kind == "flatline":
         run = f"for {incident['run']} readings"
         return f"{what} has been exactly {value:.12g} {run}, though it normally varies."
+    if math.isnan(incident["low"]) or value in results.symbols:
+        word = feed.spellings.get(value) or results.symbols.get(value) or f"{value:g}"
+        seen = f"{what} was {word!r}, with a p-value of {result['p_value']:.2g}."
+    else:
+        low, high, shown = _figures(incident["low"], incident["high"], value)
+        if not float(low) <= float(shown) <= float(high):
+            seen = f"{what} was {shown}, where {low} to {high} was expected."
+        elif kind == "outlier":
+            beside = " beside the other features" if feed.features else ""
+            seen = f"{what} was {shown}, which{beside} fits none of its usual states."
+        else:
+            seen = f"{what} was {shown}."
     return seen if kind == "outlier" else f"{seen} {_unusual(incident)}"
+
+
+def _new_normal(kind: str, results: Results, i: int, incident: np.void) -> str:
+    feed = results.feeds[results.rows[i]["feed"]]
+    if kind == "off_schedule" or math.isnan(incident["low"]):
+        return "it has gone on for long enough to be expected"
+    what = feed.features[incident["feature"]] if feed.features else "readings"
+    return "{} of {} to {}".format(what, *_figures(incident["low"], incident["high"]))
 
 
 def _unusual(incident: np.void) -> str:

@@ -10,6 +10,7 @@ from streamhmm.base.times import NO_TIME
 Rows = NDArray[np.void]
 NONE = -1
 NEVER = 1 << 62
+DAYS_KEPT = 15  # of a timetable: two weeks, and today
 
 # Stored by position, so add only at the end.
 STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late")
@@ -55,6 +56,7 @@ STREAM = np.dtype(
         ("since_before", "i8"),
         ("sure_label", "f8"),  # the last state that it was surely in
         ("sure_since", "i8"),
+        ("came_from", "f8"),  # the one before that
         # How its forecasts have done, as means that slowly forget.
         ("scored", "i8"),
         ("coverage", "f8"),
@@ -71,6 +73,24 @@ STREAM = np.dtype(
         ("last_reading", "i8"),  # when a usable one last arrived
         ("longest_gap", "f8"),
         ("usual_gap", "f8"),
+        ("odd_feature", "i8"),  # of the last incident
+        ("side", "f8"),  # of what was expected that it was on: 1, -1, or 0 for neither
+        ("edge", "f8"),
+        ("beyond", "f8"),  # the recent share of readings that are still past that
+        ("hot_model", "i8"),  # that it ran when it last scored high
+        # Its stay, as it is now or was when it got stuck.
+        ("stuck_label", "f8"),
+        ("steps", "f8"),
+        ("usual_steps", "f8"),
+        ("stuck_steps", "f8"),
+        ("cycling", "?"),
+        # Its timetable; see `alerts/timetable.py`.
+        ("is_active", "?"),
+        ("resting_label", "f8"),
+        ("slot", "i8"),
+        ("odd_slot", "i8"),  # at which it last left that
+        ("watched", "i8", (DAYS_KEPT,)),
+        ("active", "i8", (DAYS_KEPT,)),
     ],
     align=True,
 )
@@ -120,11 +140,13 @@ RESULT = np.dtype(
     align=True,
 )
 
-# What the detector made of an observation. All but the first two matter only if an alert opened.
+# What the detector made of an observation. The first four have a bit for each kind.
 INCIDENT = np.dtype(
     [
         ("opened", "i4"),
         ("resolved", "i4"),
+        ("adopted", "i4"),  # of those resolved; the rest have recovered
+        ("closed", "i4"),
         ("feature", "i8"),  # the one at fault, and what was expected of it
         ("low", "f8"),
         ("high", "f8"),
@@ -136,6 +158,13 @@ INCIDENT = np.dtype(
         ("flat_feature", "i8"),  # the flattest, and its run of identical readings
         ("run", "i8"),
         ("stuck_run", "i8"),  # the run of the feature that last flatlined
+        ("steps", "f8"),  # of its stay: so far, usually, and to be stuck
+        ("usual_steps", "f8"),
+        ("stuck_steps", "f8"),
+        ("step", "f8"),  # its length in time, or 0
+        ("short_stays", "f8"),  # in a row, if that is the greater worry
+        ("slot", "i8"),
+        ("is_active", "?"),
     ],
     align=True,
 )
@@ -146,6 +175,7 @@ def new_streams(count: int) -> Rows:
     for name in ("model", "packed", "memory", "last_values", "feed"):
         streams[name] = NONE
     streams["clock"] = streams["not_before"] = streams["last_reading"] = NO_TIME
+    streams["stuck_steps"] = np.inf
     streams["calm"] = 1 << 20  # it has never had an incident
     return streams
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from streamhmm.engine.alerts.book import AlertBook
-from streamhmm.engine.alerts.detector import KINDS
+from streamhmm.engine.alerts.kinds import KINDS
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.state.arena import Arena

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.base.times import NO_TIME
-from streamhmm.engine.alerts.detector import FLATLINE, SURPRISE, UNUSUAL, Evidence, detect
-from streamhmm.engine.alerts.life_cycle import life_cycle
+from streamhmm.engine.alerts.detector import SURPRISE, Evidence, as_score, detect
+from streamhmm.engine.alerts.habits import mind_stay, mind_timetable
+from streamhmm.engine.alerts.kinds import FLATLINE, OFF_SCHEDULE, STUCK, UNUSUAL
+from streamhmm.engine.alerts.life_cycle import follow_shift, life_cycle
 from streamhmm.engine.alerts.silence import hear
+from streamhmm.engine.alerts.stuck import follow_stay
 from streamhmm.engine.ingest.observations import REVISION, STAMPED, SYMBOL_FLOOR, Bytes
 from streamhmm.engine.learning.schedule import hurry, is_due
 from streamhmm.engine.state.rows import (
@@ -31,8 +34,8 @@ from streamhmm.engine.step.scoring import note_errors, prediction, score
 from streamhmm.engine.step.stays import note_gap, note_state, report_stay
 from streamhmm.hmm.emissions.distributions import TINY
 from streamhmm.hmm.inference.mixture import mixture_quantile
-from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, inlined, inner, kernel
-from streamhmm.hmm.kernels.layout import View, Work, header_of
+from streamhmm.hmm.kernels.compiling import Floats, Ints, argmax, copy, inlined, inner, kernel
+from streamhmm.hmm.kernels.layout import View, Work, filter_memory, header_of
 
 # What to do with each row.
 OBSERVE = 1  # without it, the row is given its stream's latest result
@@ -99,7 +102,7 @@ def advance(
         feed = arrays.feeds[stream.feed]
         last = arrays.last_values[stream.last_values : stream.last_values + feed.width]
         turn = Turn(stream, feed, result, incident, batch.values[i][: feed.width], last)
-        incident.opened = incident.resolved = 0
+        incident.opened = incident.resolved = incident.adopted = incident.closed = 0
         if mode & OBSERVE:
             result.ts = batch.ts[i]
             _observe(arrays, turn, int(batch.flags[i]), mode & ALERT != 0, now)
@@ -179,8 +182,17 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
                 stream.last_steps = 1
             if feed.revisions:
                 copy(memory, undo)
-        _filter(turn, running, seconds(ts, local), alerting)
+        surprises, oddest = _filter(turn, running, seconds(ts, local))
         note_state(stream, result, running, is_redone)
+        if not math.isnan(surprises[0]):
+            held = steps - 1 if feed.hold and steps > 1 else 0
+            _judge(turn, running, surprises, held, local, alerting)
+            if incident.opened | incident.adopted:
+                feature = int(running.sources[oddest]) if incident.opened else stream.odd_feature
+                incident.feature = min(feature, feed.features - 1)
+                _note_expectation(incident, running, _numbers(turn, running))
+            if stream.open:
+                follow_shift(stream, incident, _numbers(turn, running))
     result.alert = incident.opened != 0
     for c in range(0 if result.late else len(last)):
         if c < feed.columns or not math.isnan(values[c]):  # a limit stands until another comes
@@ -199,9 +211,9 @@ def _status(turn: Turn, revises: bool) -> int:
 
 
 @inlined
-def _filter(turn: Turn, running: Running, clock: float, alerting: bool) -> None:
-    """Predict, update, score and alert."""
-    stream, feed, result, incident, values, last = turn
+def _filter(turn: Turn, running: Running, clock: float) -> tuple[tuple[float, float], int]:
+    """Predict, update and score. Returns each model's surprise, and the oddest feature."""
+    stream, feed, result, _, values, last = turn
     set_reading(running, values)
 
     predict(running, stream.last_steps)
@@ -226,18 +238,53 @@ def _filter(turn: Turn, running: Running, clock: float, alerting: bool) -> None:
     )
     if ruled_out or unread or stream.misses > MISSES_TO_HURRY:
         hurry(stream, feed)
+    return surprises, lead.surprise.feature
 
-    if not math.isnan(surprises[0]):
-        numbers = values[: 0 if len(running.keys) else feed.features]
-        evidence = Evidence(
-            surprises[0], surprises[1], running.dynamics_leads, numbers, running.errors
-        )
-        scores = detect(running.detector, evidence, stream, feed, incident)
-        result.anomaly_score = max(scores.outlier, scores.unusual, scores.flatline)
-        if alerting:
-            life_cycle(stream, feed, incident, scores)
-        if incident.opened:
-            _note_expectation(incident, running, numbers, lead.surprise.feature)
+
+@inlined
+def _judge(
+    turn: Turn,
+    running: Running,
+    surprises: tuple[float, float],
+    held: int,
+    local: int,
+    alerting: bool,
+) -> None:
+    """Give it an anomaly score, and open and resolve alerts."""
+    stream, feed, result, incident, _, _ = turn
+    evidence = Evidence(
+        surprises[0],
+        surprises[1],
+        running.dynamics_leads,
+        len(running.stays) > 0,
+        _numbers(turn, running),
+        running.errors,
+    )
+    scores = detect(running.detector, evidence, stream, feed, incident)
+    stuck = 0.0
+    if len(running.stays):
+        state = argmax(filter_memory(running.regime.model, running.regime.memory).belief)
+        stuck = as_score(follow_stay(running.stays, state, held, incident))
+    result.anomaly_score = max(scores.outlier, scores.unusual, scores.flatline, stuck)
+    if not alerting:
+        return
+    if len(running.stays):
+        mind_stay(stream, feed, incident, stuck)
+        if result.ts != NO_TIME:
+            mind_timetable(stream, feed, incident, running, local)
+    else:  # its states are no longer modes
+        incident.closed |= stream.open & (STUCK | OFF_SCHEDULE)
+        stream.stuck_steps, stream.slot = math.inf, 0
+    if incident.opened & OFF_SCHEDULE:
+        result.anomaly_score = max(result.anomaly_score, 1.0)
+    life_cycle(stream, feed, incident, scores)
+    incident.resolved |= incident.closed
+    stream.open = stream.open & ~incident.resolved | incident.opened
+
+
+@inlined
+def _numbers(turn: Turn, running: Running) -> Floats:
+    return turn.values[: 0 if len(running.keys) else turn.feed.features]
 
 
 @inner
@@ -249,9 +296,8 @@ def _present(values: Floats) -> int:
 
 
 @inlined
-def _note_expectation(incident: View, running: Running, numbers: Floats, oddest: int) -> None:
+def _note_expectation(incident: View, running: Running, numbers: Floats) -> None:
     """Which feature an alert is about, and its 90% interval."""
-    incident.feature = int(running.sources[oddest])
     if incident.opened & FLATLINE:
         incident.feature = incident.flat_feature
     elif incident.opened & UNUSUAL and incident.signal != SURPRISE:

@@ -1,7 +1,7 @@
 """A predictor, and a stream's memory under it, as the flat arrays that kernels read.
 
     packed:  PREDICTOR | symbol keys | labels | sources | regime model | dynamics model
-    memory:  the regime model's | the dynamics model's | the detector's
+    memory:  the regime model's | the dynamics model's | the detector's | its stays
     work:    the regime model's rows | the dynamics model's | the reading | the errors
 
 Where readings are revised, a second copy of the memory follows: that from before the last reading.
@@ -26,6 +26,8 @@ PREDICTOR, PREDICTOR_SIZE = record(
     ("regime_memory", "i8"),
     ("dynamics_memory", "i8"),
     ("detector_memory", "i8"),
+    ("stays_memory", "i8"),  # 0 unless its states are modes
+    ("resting", "i8"),  # the state that a timetable takes for rest
     ("dynamics_leads", "i8"),
     ("work_size", "i8"),
 )
@@ -43,6 +45,8 @@ class Running(NamedTuple):
     dynamics: Filter  # its model may be empty
     dynamics_leads: bool
     detector: Floats
+    stays: Floats
+    resting: int
     reading: Floats  # room for an observation, as the models read it
     errors: Floats  # and for each feature's distance from the dynamics model's forecast
 
@@ -56,7 +60,7 @@ def predictor_header(packed: Floats) -> View:
 def memory_size(packed: Floats) -> int:
     header = predictor_header(packed)
     size: int = header.regime_memory + header.dynamics_memory + header.detector_memory
-    return size
+    return size + int(header.stays_memory)
 
 
 @shared
@@ -83,6 +87,8 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
         Filter(dynamics, dynamics_memory, work[WORK_ROWS : 2 * WORK_ROWS]),
         header.dynamics_leads != 0,
         rest[: header.detector_memory],
+        rest[header.detector_memory :][: header.stays_memory],
+        header.resting,
         work[-2][: header.columns],
         work[-1][: header.features if header.dynamics_size else 0],
     )

@@ -50,6 +50,10 @@ class Forecaster:
     def belief(self) -> Belief:
         return self.memory[BELIEF_START : BELIEF_START + len(self.states)]
 
+    @property
+    def is_ordered(self) -> bool:
+        return bool(header_of(self._running.regime.model).outermost)
+
     def summary(self, steps: int) -> Floats:
         """For each step, the symbols' probabilities, or each feature's mean and quantiles."""
         return self._summary(self._forecast(steps))
@@ -62,17 +66,13 @@ class Forecaster:
         forecast = self._far_forecast if steps > 1 else self._forecast(1)
         return self._passing(forecast, side, limit, feature)[:steps]
 
-    def limit(self, given: float | str | None) -> float:
-        """A fixed limit, or the last that the stream sent; NaN if there is none."""
-        if not isinstance(given, str):
-            return math.nan if given is None else given
-        return float(self.last_values[len(self.feed.modelled) + self.feed.limits.index(given)])
-
     def outlook(self, steps: int) -> Outlook:
         forecast = self._far_forecast if steps == self.feed.horizon else self._forecast(steps)
         wanted = self.feed.settings.forecast
         passing = {
-            side: self._passing(forecast, side, self.limit(given), 0).tolist()
+            side: self._passing(
+                forecast, side, self.feed.limit(given, self.last_values), 0
+            ).tolist()
             for side, given in (("above", wanted.above), ("below", wanted.below))
             if given is not None
         }

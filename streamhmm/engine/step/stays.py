@@ -24,6 +24,12 @@ def note_gap(stream: View, gap: int) -> None:
 
 
 @inner
+def step_length(stream: View, feed: View) -> float:
+    """0 if it has no usual one."""
+    return float(feed.interval or (stream.pace if stream.irregular < 1 - REGULAR else 0.0))
+
+
+@inner
 def note_state(stream: View, result: View, running: Running, is_redone: bool) -> None:
     """After an update. States are known by their labels, which outlast a refit."""
     belief = filter_memory(running.regime.model, running.regime.memory).belief
@@ -41,6 +47,7 @@ def note_state(stream: View, result: View, running: Running, is_redone: bool) ->
             if running.labels[k] == stream.sure_label:
                 result.left = k
         result.lasted = (stream.since - stream.sure_since) / 1e6
+        stream.came_from = stream.sure_label
         stream.sure_label, stream.sure_since = label, stream.since
 
 
@@ -50,5 +57,5 @@ def report_stay(stream: View, feed: View, result: View, running: Running) -> Non
     result.state = argmax(filter_memory(model, memory).belief)
     # They differ only after a refit that no observation has yet followed.
     result.since = stream.since if running.labels[result.state] == stream.label else stream.clock
-    step = feed.interval or (stream.pace if stream.irregular < 1 - REGULAR else 0.0)
+    step = step_length(stream, feed)
     result.stay_seconds = steps_left(model, memory, result.state) * step / 1e6 if step else math.nan

@@ -84,3 +84,6 @@ class Refits:
             level = logging.WARNING if entry.outcome == "failed" else logging.INFO
             version = f", now model {model.version}" if model else ""
             log.log(level, "Refit of %s %s%s (%s)", owner.name, entry.outcome, version, entry.note)
+            feed = self._durable.engine.feeds[entry.feed]
+            for problem in feed.idle_rules(model.states) if model else ():
+                log.warning("%s: %s", owner.name, problem)

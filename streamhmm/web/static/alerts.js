@@ -10,12 +10,14 @@ export function alertList(alerts, withStreams = false) {
     h("div",
       alert.ended ? h("span.badge.over", alert.kind) : alertBadge(alert.kind),
       withStreams && [h("a", { href: link({ stream: alert.stream }) }, alert.stream), " · "],
-      h("span.muted", `${when(alert)} · ${outcome(alert)}`)),
+      h("span.muted", `${when(alert)} · ${ending(alert)}`)),
     alert.message)));
 }
 
-function outcome({ ts, seq, ended }) {
+const ENDINGS = { recovered: "over", adopted: "taken as normal" };
+
+function ending({ ts, seq, ended, outcome }) {
   if (!ended) return "still open";
   const seconds = secondsOf(ended.ts) - secondsOf(ts);
-  return `over after ${seconds >= 1 ? duration(seconds) : counted(ended.seq - seq, "reading")}`;
+  return `${ENDINGS[outcome] ?? "closed"} after ${seconds >= 1 ? duration(seconds) : counted(ended.seq - seq, "reading")}`;
 }

@@ -40,13 +40,13 @@ export function refitList(refits, running) {
     h("span.muted", refit.note))));
 }
 
-function origin({ states, family, given, pinned, shared, forecasts_from, seasons }) {
+function origin({ states, family, given, pinned, shared, forecasts_from, seasons, warnings }) {
   const source = given
     ? `It was given, and ${pinned ? "runs exactly as written" : "is refitted as readings arrive"}.`
     : `It was learned from ${shared ? "all the streams of this feed" : "this stream's own readings"}.`;
   const dynamics = `Forecasts come from a second model, which follows recent readings${seasons.length ? " and their cycle" : ""}.`;
   const kind = `${counted(states.length, "hidden state")}, ${family === "bands" ? "against what is usual lately" : `with ${family.replaceAll("_", " ")} readings`}.`;
-  return `${kind} ${source} ${forecasts_from === "dynamics" ? dynamics : ""}`;
+  return `${kind} ${source} ${forecasts_from === "dynamics" ? dynamics : ""} ${warnings.join(" ")}`;
 }
 
 function reads({ level, spread, offset, probabilities }) {
