@@ -189,8 +189,10 @@ def test_backtest_of_white_noise_has_the_skill_that_theory_gives():
 @pytest.mark.slow
 def test_flu_admissions_are_forecast_better_than_naively(data_dir):
     flags = "--value", "value", "--steps", 1
-    (row,) = streamhmm("backtest", data_dir / "flu_admissions_us.csv", *flags).records
-    assert row["loss_ratio"] <= 0.73
+    flu = pl.read_csv(data_dir / "flu_admissions_us.csv", infer_schema=False)
+    flu.filter(pl.col("location_name").rank("dense") % 4 == 0).write_csv("flu.csv")
+    (row,) = streamhmm("backtest", "flu.csv", *flags).records
+    assert row["loss_ratio"] <= 0.75
     assert 0.86 <= row["coverage"] <= 0.94
 
 

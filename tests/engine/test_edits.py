@@ -78,9 +78,8 @@ def test_an_open_alert_moves_with_its_stream_or_is_resolved(start):
     rule = {"alerts": {"rules": [{"name": "high", "above": 0}]}}
     with start(TEMP | rule, CO2 | rule) as worker:
         worker.send(readings(40))
-        worker.refit()
-        worker.send(readings(1))
         temp, co2 = worker.published("alert")
+        worker.refit()
         worker.durable.outbox.owed.clear()
         worker.checkpoint()
     with start(CO2 | rule) as worker:

@@ -117,7 +117,8 @@ def test_a_hospital_census():
     forecast = bench.send(days, "icu/north")[-1]["forecast"]
     assert forecast["ahead"][6]["ts"] == "2026-04-06T22:00:00Z"
     assert forecast["ahead"][6]["p_above"] > 0.3
-    assert [alert["kind"] for alert in bench.alerts] == ["nearly full"]
+    assert (bench.alerts[0]["kind"], bench.alerts[0]["seq"]) == ("nearly full", 2)
+    assert [alert.kind for alert in bench.engine.open_alerts] == ["nearly full"]
 
 
 def test_two_feeds_never_share_a_stream():

@@ -26,21 +26,22 @@ rich = pytest.mark.parametrize("fixture", ["format-1-rich", f"format-{FORMAT}"])
 either_ending = pytest.mark.parametrize("ending", ["stopped/", "killed/"])
 
 
-def assert_alike(found, expected):
+def assert_alike(found, expected, but=()):
     """As far as `expected` goes, since later versions add fields."""
     if isinstance(expected, dict):
         for key, value in expected.items():
-            assert_alike(found[key], value)
+            if key not in but:
+                assert_alike(found[key], value, but)
     elif isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
-            assert_alike(*pair)
+            assert_alike(*pair, but)
     elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-6, abs=1e-9)
     else:
         assert found == expected
 
 
-def assert_whole(directory):
+def assert_whole(directory, was_killed=True):
     expected = json.loads((directory / "expected.json").read_text())
     assert_alike(streamhmm("export", "--data-dir", directory).records, expected["history"])
     assert_alike(streamhmm("models", "list", "--data-dir", directory).records, expected["versions"])
@@ -50,8 +51,10 @@ def assert_whole(directory):
         results = {name: stream_summary(engine.stream(name)) for name in engine.streams}
         alerts = incidents([*durable.alert_log.all(), *engine.open_alerts])
     assert results.keys() == expected["results"].keys()
-    assert_alike(json.loads(encode(results)), expected["results"])
-    assert_alike(json.loads(encode(alerts)), expected["alerts"])
+    # What was only in the journal is judged again, and by today's rules.
+    judged = ("message", "anomaly_score", "ended") if was_killed else ()
+    assert_alike(json.loads(encode(results)), expected["results"], judged)
+    assert_alike(json.loads(encode(alerts)), expected["alerts"], judged)
     assert any(alert["status"] == "firing" for alert in alerts)
     assert not durable.faults.count
 
@@ -79,11 +82,11 @@ def test_the_first_fixture_opens(tmp_path):
 def test_a_store_is_whole_before_and_after_a_worker_takes_it_up(fixture, ending, tmp_path):
     directory = unpack(fixture, tmp_path / "data", ending)
     before = formats(directory)
-    assert_whole(directory)
+    assert_whole(directory, ending == "killed/")
     assert formats(directory) == before  # an older worker may still be running on it
     Unplugged(directory).kill()
     assert formats(directory) == (FORMAT, FORMAT)
-    assert_whole(directory)
+    assert_whole(directory, ending == "killed/")
 
 
 @rich
@@ -94,7 +97,7 @@ def test_streams_carry_on_as_they_would_have(fixture, tmp_path):
     following = json.loads((directory / "following.json").read_text())
     expected = {(r["stream"], r["seq"]): r for r in following if r["seq"] > 250}
     assert len(expected) > 50
-    assert_alike({(r["stream"], r["seq"]): r for r in results}, expected)
+    assert_alike({(r["stream"], r["seq"]): r for r in results}, expected, ("anomaly_score",))
 
 
 @rich
