@@ -123,16 +123,11 @@ def find_modes(levels: Levels, known: HMM | None) -> HMM | None:
     has_valley = any(levels.has_valley(*pair) for pair in pairwise(groups))
     if known and levels.persistence > WANDERING and not has_valley:
         return None
-    if not known and len(groups) < 2:
+    # A level that has yet to come back may be a mode, and a name is for good: wait and see.
+    wait = is_early and levels.persistence <= WHITE and len(levels.values) < PATIENCE
+    if not known and (len(groups) < 2 or wait):
         return None
-    names = mode_names.names(groups, known)
-    # A name is for good. So wait for a level that has yet to come back, and where the levels come
-    # by chance, for a third that would make one of two `normal`.
-    may_have_more = names == ["low", "high"] and levels.are_markov
-    patience = PATIENCE if is_early else PATIENCE // 2 * may_have_more
-    if not known and levels.persistence <= WHITE and len(levels.values) < patience:
-        return None
-    return _model(levels, owners, names, known)
+    return _model(levels, owners, mode_names.names(groups, known), known)
 
 
 def told_modes(levels: Levels, names: tuple[str, ...]) -> HMM:
