@@ -262,8 +262,13 @@ def stamped_and_bare(broker, kills, count, seed, parent=None):
         worker.start()
 
         def caught_up():
-            seqs = {stream: result["seq"] for stream, result in newest(worker).items()}
-            return all(seqs.get(stream, 0) >= len(values) for stream, values in sent.items())
+            # Not by the newest result's `seq`: what a broker sends again can come last, and late.
+            return all(held(stream) >= len(values) for stream, values in sent.items())
+
+        def held(stream):
+            with Store(worker.data_dir) as store:
+                engine = DurableEngine(store, OutputSettings()).engine
+                return engine.stream(stream).seq if stream in engine.streams else 0
 
         worker.wait_until(caught_up)
         time.sleep(2)  # for anything that is sent again late
