@@ -18,6 +18,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The worker cannot write its data directory
+      - alert: NotificationsFailing
+        expr: increase(streamhmm_notification_failures_total[5m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Alerts are not reaching {{ $labels.destination }}"
       - alert: MessagesShed
         expr: increase(streamhmm_shed_total[5m]) > 0
         labels: {severity: warning}

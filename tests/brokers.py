@@ -21,7 +21,7 @@ from paho.mqtt import client as paho
 
 SHIPPED_CONFIGURATION = Path(__file__).parent.parent / "config" / "mosquitto.conf"
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
-PATIENCE = 60  # seconds; only a failing test waits this long
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))  # seconds; only a failing test waits this long
 
 
 def _bound(port):

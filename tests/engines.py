@@ -26,6 +26,7 @@ class Bench:
         self.engine = new_engine(self.feeds)
         self.decoder = Decoder(self.feeds, Limits(**limits), matches)
         self.intake = Intake(self.engine, Limits(**limits))
+        self.raised = []  # the alerts as the engine has them
         self.alerts, self.problems, self.repeats = [], [], 0
 
     @staticmethod
@@ -51,6 +52,7 @@ class Bench:
             self.engine, self.engine.introduce(admission.entry), arrival=now
         ):
             records += json.loads(encode(result_records(results)))
+            self.raised += results.alerts
             self.alerts += json.loads(encode([alert_record(alert) for alert in results.alerts]))
         return records
 

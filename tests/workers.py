@@ -71,12 +71,22 @@ class WorkerProcess:
         self.kill()
         self._temporary.cleanup()
 
+    def write_config(self):
+        if not isinstance(self.config, dict):
+            return self.config
+        file = self.directory / "streamhmm.yaml"
+        file.write_text(yaml.safe_dump(json.loads(json.dumps(self.config, default=str))))
+        return file
+
+    def reload(self):
+        before = self.log.count("Reloaded")
+        self.write_config()
+        self.process.send_signal(signal.SIGHUP)
+        self.wait_until(lambda: self.log.count("Reloaded") > before)
+
     def launch(self):
         """Start it without waiting."""
-        file = self.config
-        if isinstance(self.config, dict):
-            file = self.directory / "streamhmm.yaml"
-            file.write_text(yaml.safe_dump(json.loads(json.dumps(self.config, default=str))))
+        file = self.write_config()
         flags = ["--http", str(self.port), "--data-dir", self.data_dir, *self.flags]
         with (self.directory / "log").open("ab") as log:
             self.process = subprocess.Popen(
@@ -145,9 +155,16 @@ class WorkerProcess:
 
     def get(self, path):
         """An HTTP status and body; None and nothing if it is not listening."""
+        return self._request("GET", path)
+
+    def post(self, path, order, **headers):
+        body = order if isinstance(order, str) else json.dumps(order)
+        return self._request("POST", f"/api/{path}", body, headers)
+
+    def _request(self, *request):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         try:
-            connection.request("GET", path)
+            connection.request(*request)
             response = connection.getresponse()
             return response.status, response.read().decode()
         except (ConnectionError, HTTPException):

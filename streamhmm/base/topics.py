@@ -50,6 +50,11 @@ def matches(filter: str, topic: str) -> bool:
     return overlap(filter, topic)
 
 
+def selects(filter: str, name: str) -> bool:
+    """Whether a filter covers a stream, whose name may hold any character."""
+    return filter in (name, "#") or matches(filter, name.replace("+", "_").replace("#", "_"))
+
+
 def placeholders(template: str) -> list[str]:
     """The levels in braces, such as {room}."""
     return [level for level in template.split("/") if _PLACEHOLDER.fullmatch(level)]

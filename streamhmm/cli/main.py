@@ -11,6 +11,7 @@ from streamhmm.cli.commands import (
     analysis,
     broker,
     cluster,
+    control,
     history,
     models,
     report,
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (worker, broker, analysis, report, models, history, versions, cluster):
+for group in (worker, control, broker, analysis, report, models, history, versions, cluster):
     app.add_typer(group.app)
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from streamhmm.cli.systems import check_system
 from streamhmm.service.config.config import Config, load_config
@@ -14,12 +15,29 @@ from streamhmm.service.worker import Worker
 from streamhmm.storage.requests import Request
 from streamhmm.storage.store import Store, StoreInUse
 
+if TYPE_CHECKING:  # it needs the `nats` extra
+    from streamhmm.cluster.remote import Remote
+
+Answer = TypeVar("Answer")
+
 
 @contextmanager
 def opened(config: Path | None, data_dir: Path | None) -> Iterator[DurableEngine]:
     settings = load_config(config, {"data_dir": data_dir})
     with Store(settings.data_dir) as store:
         yield DurableEngine(store, OutputSettings())
+
+
+def on_the_cluster(config: Config, work: Callable[["Remote"], Awaitable[Answer]]) -> Answer:
+    from streamhmm.cluster.jetstream.servers import Servers
+    from streamhmm.cluster.layout import cluster_of
+    from streamhmm.cluster.remote import Remote
+
+    async def main() -> Answer:
+        async with Servers(cluster_of(config)) as servers:
+            return await work(Remote(servers, config))
+
+    return asyncio.run(main())
 
 
 @contextmanager
@@ -45,7 +63,8 @@ def asking(config: Config) -> Iterator[Callable[[Request], str]]:
             worker.start()
             worker.durable.work_off()
             runner = stack.enter_context(asyncio.Runner())
-            stack.callback(lambda: runner.run(worker.finish()))
+            # Without a checkpoint, the worker publishes what follows, under its own settings.
+            stack.callback(lambda: runner.run(worker.finish(checkpoint=bool(config.feeds))))
 
             def wait() -> None:
                 runner.run(worker.requests.serve())

@@ -1,6 +1,7 @@
 """What a cluster keeps in JetStream, and creating it."""
 
 import secrets
+import zlib
 from contextlib import suppress
 from itertools import product
 
@@ -38,6 +39,17 @@ class Layout(msgspec.Struct):
             cluster_of(config).partitions,
             patterns(f for feed in config.feeds for f in feed.filters),
         )
+
+    def partition_of(self, topic: str) -> int:
+        """As the servers choose it: by a 32-bit FNV-1a hash of the levels that can vary."""
+        pattern = next(pattern for pattern in self.patterns if overlap(pattern, topic))
+        if "+" not in pattern:
+            return zlib.crc32(subject_of(pattern).encode()) % self.partitions
+        levels = zip(pattern.split("/"), subject_of(topic).split("."), strict=False)
+        digest = 0x811C9DC5
+        for byte in "".join(token for level, token in levels if level == "+").encode():
+            digest = (digest ^ byte) * 0x01000193 & 0xFFFFFFFF
+        return digest % self.partitions
 
     def check_follows(self, old: "Layout") -> None:
         afresh = "or start afresh under another cluster.name"

@@ -5,6 +5,7 @@ import re
 import secrets
 import socket
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -15,6 +16,7 @@ from streamhmm.cluster.jetstream.leases import Seen, Tenure
 from streamhmm.cluster.jetstream.servers import Servers
 from streamhmm.cluster.metrics import ClusterMetrics
 from streamhmm.cluster.partition import Partition, directory_of
+from streamhmm.cluster.remote import Remote
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.warm_up import warm_up
 from streamhmm.service.config.config import Config
@@ -22,6 +24,7 @@ from streamhmm.service.logs import log
 from streamhmm.service.refits.process import RefitProcess
 from streamhmm.service.worker import Worker, patiently
 from streamhmm.storage.database import DamagedStore
+from streamhmm.storage.requests import Order
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal
 
 SHUNNED_LEASES = 3  # for which a partition that could not be run is left alone
@@ -37,7 +40,14 @@ def share_of(worker: str, workers: list[str], partitions: int) -> int:
 class Node:
     """See `Host` for what it shows."""
 
-    def __init__(self, config: Config, feeds: list[Feed], stop: asyncio.Event) -> None:
+    def __init__(
+        self,
+        config: Config,
+        feeds: list[Feed],
+        stop: asyncio.Event,
+        destinations: Sequence[str] = (),
+    ) -> None:
+        self._destinations = destinations
         self.config, self.started, self._url = config, False, ""
         self._cluster, self._feeds, self._stop = layout.cluster_of(config), feeds, stop
         # New for each process, so that a lease is never mistaken for an earlier one's.
@@ -93,6 +103,17 @@ class Node:
                     await leases.withdraw(self._servers, self._name)
                 await asyncio.gather(*self._held.values(), return_exceptions=True)
                 await self._refit_process.stop()
+
+    async def carry_out(self, order: Order) -> str:
+        return await Remote(self._servers, self.config).do(order)
+
+    async def check(self, config: Config) -> None:
+        await layout.check(self._servers, config)
+
+    async def reload(self, config: Config, feeds: list[Feed], destinations: Sequence[str]) -> None:
+        self.config, self._feeds, self._destinations = config, feeds, destinations
+        for partition in list(self._held):
+            await partition.reload(config, feeds, destinations)
 
     async def _take_a_turn(self, joined: bool) -> bool:
         try:
@@ -150,7 +171,9 @@ class Node:
                 return
             raise
         log.info("Taking partition %d%s", number, seen.lease.owner and f" from {seen.lease.owner}")
-        partition = Partition(self.config, self._feeds, self._servers, tenure, self._refit_process)
+        partition = Partition(
+            self.config, self._feeds, self._servers, tenure, self._refit_process, self._destinations
+        )
         self._held[partition] = asyncio.create_task(partition.run())
 
     def _clear_away_the_ended(self) -> None:

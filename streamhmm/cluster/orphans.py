@@ -29,4 +29,5 @@ async def resolve_orphans(servers: Servers, tenure: Tenure, durable: DurableEngi
         for alert in unresolved.values()
         if alert and alert.id not in ours
     ]
+    durable.desk.note(endings, now())
     durable.outbox.deliver(durable.position, durable.outbox.alert_messages(endings))

@@ -3,11 +3,13 @@
 import asyncio
 import shutil
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from streamhmm.base.times import now
+from streamhmm.cluster.answers import answer
+from streamhmm.cluster.jetstream.calls import answering
 from streamhmm.cluster.jetstream.checkpoints import mark_of
 from streamhmm.cluster.jetstream.leases import Tenure
 from streamhmm.cluster.jetstream.link import PartitionLink
@@ -46,15 +48,15 @@ class Partition:
         servers: Servers,
         tenure: Tenure,
         refit_process: RefitProcess,
+        destinations: Sequence[str],
     ) -> None:
+        self._destinations = destinations
         self.number, self.stop = tenure.partition, asyncio.Event()
         self._worker: Worker | None = None
         self.losses = Losses()
         self._cluster, self._feeds, self._refit_process = cluster_of(config), feeds, refit_process
         self._servers, self._tenure = servers, tenure
-        broker = config.broker.model_copy(update={"client_id": self._cluster.named(self.number)})
-        directory = directory_of(config, self.number)
-        self._config = config.model_copy(update={"broker": broker, "data_dir": directory})
+        self._config = self._own(config)
         self._newest = self._stream_bytes = 0  # the stream's last sequence, and its size
         self._inherited: int | None = None  # its last sequence when we first read it
 
@@ -89,13 +91,31 @@ class Partition:
             with suppress(BrokerError):  # then it runs out by itself
                 await self._tenure.write(owner="")
 
+    async def reload(self, config: Config, feeds: list[Feed], destinations: Sequence[str]) -> None:
+        self._config, self._feeds, self._destinations = self._own(config), feeds, destinations
+        while self._worker and not (self.started or self.stop.is_set()):
+            await asyncio.sleep(0.1)
+        if self.started and not self.stop.is_set():
+            await self.started.reload(self._config, feeds, destinations)
+
+    def _own(self, config: Config) -> Config:
+        broker = config.broker.model_copy(update={"client_id": self._cluster.named(self.number)})
+        directory = directory_of(config, self.number)
+        return config.model_copy(update={"broker": broker, "data_dir": directory})
+
     def discard_store(self) -> None:
         if self._tenure.lease.checkpoint:
             shutil.rmtree(self._config.data_dir, ignore_errors=True)
 
     async def _serve(self, store: Store) -> None:
         self._worker = worker = Worker(
-            self._config, self._feeds, store, self.stop, self._connect, self._refit_process
+            self._config,
+            self._feeds,
+            store,
+            self.stop,
+            self._connect,
+            self._refit_process,
+            self._destinations,
         )
         self._saver = Saver(self._servers, self._tenure, worker, self._cluster.upload_every)
         running = asyncio.create_task(worker.run())
@@ -170,7 +190,16 @@ class Partition:
             reader = await stack.enter_async_context(
                 reading(self._servers, stream, after, any_copy=self.losses.is_looking_beyond(after))
             )
+            await stack.enter_async_context(
+                answering(reader.client, cluster, self.number, self._answer)
+            )
             yield PartitionLink(reader, relay, tenure, stores, outlet, self.losses)
+
+    async def _answer(self, question: bytes) -> bytes:
+        assert self._worker
+        while self._position < (self._inherited or 0):  # it may be about what is being replayed
+            await asyncio.sleep(0.05)
+        return await answer(self._worker, self._saver.save, question)
 
     async def _begin_with_a_new_stream(self, mark: str) -> None:
         """Uploaded at once, so that a lease with no checkpoint always means an unread stream."""

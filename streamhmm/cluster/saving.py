@@ -33,6 +33,7 @@ class Saver:
         self._servers, self._tenure, self._worker = servers, tenure, worker
         self._every, self._ended, self._took = every.total_seconds(), time.monotonic(), 0.0
         self._size, self._entries = 0, -1  # of the last upload; the journal's position in it
+        self._duties = 0  # the desk's changes in it
         self._saving = asyncio.Lock()
 
     def is_due(self, crowded: bool) -> bool:
@@ -40,9 +41,9 @@ class Saver:
         durable, rested = self._worker.durable, time.monotonic() - self._ended
         if durable.position == self._entries or rested < REST_FACTOR * self._took:
             return False
-        pressing = (
-            crowded or durable.deduplicator.sequence - self._tenure.lease.saved >= MOST_UNSAVED
-        )
+        unsaved = durable.deduplicator.sequence - self._tenure.lease.saved
+        has_notified = durable.desk.changes != self._duties  # which a successor would do again
+        pressing = crowded or has_notified or unsaved >= MOST_UNSAVED
         return pressing or rested >= self._every + self._size / QUIET_BYTES_PER_SECOND
 
     async def save(self) -> None:
@@ -55,12 +56,14 @@ class Saver:
                     alerts = (await jetstream.stream_info(name)).state.last_seq
             # The copy may get further than these, never less far.
             entries, sequence, stream = durable.position, durable.deduplicator.sequence, self.stream
+            duties = durable.desk.changes
             with _scratch(durable.store.directory) as scratch:
                 file = await asyncio.to_thread(_pack, durable.store, scratch)
                 await upload(
                     self._servers, self._tenure, file, sequence, alerts=alerts, stream=stream
                 )
                 self._size, self._entries = file.stat().st_size, entries
+                self._duties = duties
             self._ended = time.monotonic()
             self._took = self._ended - began
 

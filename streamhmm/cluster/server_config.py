@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zlib
 from itertools import count
 from urllib.parse import urlsplit
 
@@ -111,7 +110,7 @@ def _mappings(config: Config) -> list[str]:
         if keyed := ",".join(map(str, range(1, next(number)))):
             partition = f"{{{{partition({cluster.partitions},{keyed})}}}}"
         else:
-            partition = str(zlib.crc32(subject.encode()) % cluster.partitions)
+            partition = str(Layout.of(config).partition_of(pattern))
         sides = subject, cluster.subject("in", partition, *tokens)
         lines.append("  " + ": ".join(json.dumps(side, ensure_ascii=False) for side in sides))
     comment = "# Each topic goes to one partition, chosen by all its levels that can vary."

@@ -10,7 +10,18 @@ from streamhmm.engine.alerts import timers
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.alerts.rules import Watched, check_rules
 from streamhmm.engine.alerts.wording import announce
-from streamhmm.engine.entries import Entry, Expired, Observed, Refitted, Resumed, Ticked
+from streamhmm.engine.control import effects
+from streamhmm.engine.entries import (
+    Entry,
+    Expired,
+    Noted,
+    Observed,
+    Refitted,
+    Renamed,
+    Reset,
+    Resumed,
+    Ticked,
+)
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Observations, Past
 from streamhmm.engine.learning import schedule
@@ -18,6 +29,7 @@ from streamhmm.engine.learning.swapping import abandon, swap
 from streamhmm.engine.learning.timeline import in_time_order
 from streamhmm.engine.results import Results
 from streamhmm.engine.state.history import Archive, History, Recent
+from streamhmm.engine.state.notes import exclusions, flagged
 from streamhmm.engine.state.rows import NEVER, NONE
 from streamhmm.engine.state.tables import Tables
 from streamhmm.engine.step.advance import (
@@ -125,14 +137,23 @@ class Engine:
 
     def past(self, row: int, limit: int = NEVER, since: int = NO_TIME) -> Past:
         """A stream's last observations, oldest first."""
-        return self.recent(row, limit, since).whole(self.history.archive)
+        return self.held(row, limit, since).whole(self.history.archive)
 
-    def recent(self, row: int, limit: int, since: int = NO_TIME) -> Recent:
-        """The same, short of reading the archive."""
+    def recent(self, row: int, limit: int) -> Recent:
+        """Those that a model may read: none from before a reset."""
         stream = self.tables.streams[row]
+        return self.held(row, min(limit, int(stream["count"] - stream["origin"])))
+
+    def held(self, row: int, limit: int, since: int = NO_TIME) -> Recent:
+        """Like `past`, short of reading the archive."""
+        stream, notes = self.tables.streams[row], self.tables.notes.get(row, ())
         columns = self.feeds[stream["feed"]].columns
         held = self.history.tail(row, len(columns), limit, since)
-        return Recent(held, self.tables.key(row), columns, int(stream["count"]), limit, since)
+        key, count = self.tables.key(row), int(stream["count"])
+        return Recent(held, key, columns, count, limit, since, notes)
+
+    def more_will_fall_silent(self, quiet_at: int, by: int) -> bool:
+        return timers.more_will_fall_silent(self.tables, quiet_at, by)
 
     # Changing
 
@@ -147,8 +168,17 @@ class Engine:
             results.alerts = timers.tick(self.tables, now)
         elif isinstance(entry, Resumed):
             timers.resume(self.tables, now)
+        elif isinstance(entry, Noted):
+            results.alerts = effects.note(self.tables, entry, now)
+        elif isinstance(entry, Reset):
+            results.alerts = effects.reset(self.tables, entry, now)
+            self.join(entry.stream)
+        elif isinstance(entry, Renamed):
+            if not effects.rename(self.tables, entry):
+                self.join(entry.stream)
         else:
             results.alerts = self._expire(entry, now)
+        self.tables.end_faults(results.alerts)
         return results
 
     def set_aside(self, entry: Entry | None) -> None:
@@ -192,14 +222,18 @@ class Engine:
 
         Without `report`, the results lack beliefs and forecasts; `latest` can give the newest.
         """
+        if notes := self.tables.notes:
+            for row in notes.keys() & set(batch.stream.tolist()):
+                own = batch.stream == row
+                batch.flags[own] = flagged(batch.flags[own], batch.ts[own], exclusions(notes[row]))
         mode = OBSERVE | REPORT * report | STOP_AT_REFIT * stop_at_refit | ALERT * alert
         return self._run(batch, mode | LOOK_AHEAD * (report or alert), now)
 
     def join(self, row: int) -> None:
         """Start a stream on its feed's model, or on learning its own."""
         stream = self.tables.streams[row]
-        stream["fitted"] = 0
-        stream["stale"] = stream["count"] > 0
+        stream["fitted"] = stream["origin"]
+        stream["stale"] = stream["count"] > stream["origin"]
         self.tables.run(row, NONE)
         schedule.plan(stream, None, NO_TIME)
         if self.feeds[stream["feed"]].shared:
@@ -221,7 +255,8 @@ class Engine:
         feed, fitted = self.feeds[stream["feed"]], int(stream["fitted"])
         replay = Replay(feed, self.tables.models.predictor(int(stream["model"])))
         try:
-            past = self.past(row, feed.window + int(stream["count"]) - fitted)
+            recent = self.recent(row, feed.window + int(stream["count"]) - fitted)
+            past = recent.whole(self.history.archive)
             replay.follow(in_time_order(past[past.seq <= fitted], int(stream["clock"])))
             replay.follow(past[past.seq > fitted])
         except OSError as error:  # the model and the belief are worth keeping without it
@@ -265,6 +300,7 @@ class Engine:
                 with self._confined(int(batch.stream[done - 1]), faulty):
                     self._look_ahead(results, done - 1, mode, now)
         results.cut_to(done)
+        tables.end_faults(results.alerts)
         if mode & OBSERVE:
             self.history.logs[-1].append(results, batch.flags, tables.feed_rows)
             for row in faulty:
@@ -283,8 +319,9 @@ class Engine:
     def _look_ahead(self, results: Results, i: int, mode: int, now: int) -> None:
         result = results.rows[i]
         watched = self.watched(int(result["stream"]))
-        if mode & ALERT and not result["late"]:
+        if mode & ALERT and not (result["late"] or watched.row["excluded"]):
             alerts = check_rules(self.tables.alerts, watched, int(result["ts"]), now)
+            self.tables.end_faults(alerts)
             results.alerts += alerts
             if any(alert.status == "firing" for alert in alerts):
                 result["alert"] = self.tables.latest[result["stream"]]["alert"] = True
@@ -299,7 +336,7 @@ class Engine:
     def _expire(self, entry: Expired, now: int) -> list[Alert]:
         tables = self.tables
         ended = {tables.names[row]: int(tables.streams[row]["count"]) for row in entry.streams}
-        alerts = tables.alerts.close_all(ended, now, "Expired")
+        alerts = tables.alerts.close_all(ended, now, "Deleted" if entry.deleted else "Expired")
         for row in entry.streams:
             self.history.forget(row, tables.key(row))
             tables.remove_stream(row)

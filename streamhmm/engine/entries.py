@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from streamhmm.engine.ingest.observations import Gathering
+from streamhmm.engine.state.notes import Note
 
 Outcome = Literal["accepted", "rejected", "failed", "rolled_back", "replayed"]
 
@@ -48,9 +49,28 @@ class Refitted(Struct, tag="refitted", omit_defaults=True):
 
 
 class Expired(Struct, tag="expired"):
-    """Streams that have been idle for so long that they are forgotten."""
+    """Streams that are forgotten, as they have been idle for long or were deleted."""
 
     streams: list[int]
+    deleted: bool = False
+
+
+class Noted(Struct, tag="noted"):
+    """All the notes that some streams have from now on."""
+
+    notes: dict[int, list[Note]]
+
+
+class Reset(Struct, tag="reset"):
+    """A stream learns afresh, from its next observation."""
+
+    stream: int
+
+
+class Renamed(Struct, tag="renamed"):
+    stream: int
+    name: str
+    feed: int
 
 
 class Ticked(Struct, tag="ticked"):
@@ -61,4 +81,4 @@ class Resumed(Struct, tag="resumed"):
     """The worker is listening again."""
 
 
-Entry = Observed | Refitted | Expired | Ticked | Resumed
+Entry = Observed | Refitted | Expired | Ticked | Resumed | Noted | Reset | Renamed

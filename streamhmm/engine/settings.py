@@ -3,25 +3,16 @@
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from streamhmm.base.documents import Section
-from streamhmm.base.times import Duration, StepsOrDuration
+from streamhmm.base.times import Duration, StepsOrDuration, Zone
 from streamhmm.base.topics import placeholders, template_filter
 from streamhmm.engine.alerts.settings import AlertSettings, Limit, Probability
 from streamhmm.hmm.arrays import Names
 from streamhmm.hmm.emissions.base import MAX_FEATURES
 from streamhmm.hmm.emissions.families import family_named
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"unknown time zone {name!r}; use a name like Europe/Berlin") from None
-    return name
 
 
 def _family(name: str) -> str:
@@ -82,7 +73,7 @@ class FeedSettings(Section):
     interval: Duration | None = None
     hold: bool = False
     revisions: bool = False
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Zone = "UTC"
     model: Path | None = None
     learn: LearnSettings = LearnSettings()
     refit: RefitSettings | None = RefitSettings()  # None, written `false`, pins the model

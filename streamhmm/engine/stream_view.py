@@ -17,6 +17,7 @@ from streamhmm.engine.learning.timeline import as_series, in_time_order
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.results import Results
 from streamhmm.engine.state.history import Archive, Recent
+from streamhmm.engine.state.notes import exclusions
 from streamhmm.engine.state.rows import NEVER
 from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.engine.step.replay import Replay
@@ -102,6 +103,16 @@ class StreamView:
             "coverage": float(stream["coverage"]) if scored else None,
             "skill": 1 - float(stream["error"]) / naive if naive else None,
         }
+
+    @property
+    def excluded(self) -> list[tuple[int, int]]:
+        """The first and last times of each such period."""
+        notes = exclusions(self._tables.notes.get(self._row, ()))
+        return sorted((note.start, note.end) for note in notes)
+
+    def mark_of(self, alert: Alert) -> str | None:
+        notes = self._tables.notes.get(self._row, ())
+        return next((note.verdict for note in notes if note.alert == alert.id), None)
 
     def latest(self, look_ahead: bool = True) -> Results:
         """Its newest result, with its belief and forecast as they are now."""

@@ -148,7 +148,9 @@ def episode_records(states: Sequence[str], episodes: list[Episode]) -> Record:
 
 
 def alert_record(alert: Alert) -> Record:
-    return {**msgspec.structs.asdict(alert), "ts": timestamp(alert.ts)}
+    record = msgspec.structs.asdict(alert) | {"ts": timestamp(alert.ts)}
+    del record["sign"]
+    return record
 
 
 def timestamp(ts: int) -> datetime | None:

@@ -42,16 +42,21 @@ class Pipeline:
     """It turns deliveries into a commit, and counts and reports what comes of that."""
 
     def __init__(self, config: Config, durable: DurableEngine, metrics: Metrics) -> None:
-        def takes(filter: str, topic: str) -> bool:
-            return not config.output.owns(topic) and matches(filter, topic)
-
         self.rejections = Rejections(config.output.prefix, metrics)
         self._durable, self._metrics = durable, metrics
-        self._decoder = Decoder(durable.engine.feeds, config.limits, takes)
-        self._intake = Intake(durable.engine, config.limits)
+        self.configure(config)
         self._alert_log, self._fault_log = Throttle(50, 1), Throttle(5, 0.1)
         if cap := config.output.stream_metrics:
             metrics.registry.register(StreamMetrics(durable.engine, cap, now))
+
+    def configure(self, config: Config) -> None:
+        """For the feeds that the engine has now."""
+
+        def takes(filter: str, topic: str) -> bool:
+            return not config.output.owns(topic) and matches(filter, topic)
+
+        self._decoder = Decoder(self._durable.engine.feeds, config.limits, takes)
+        self._intake = Intake(self._durable.engine, config.limits)
 
     def read(self, received: Received, arrival: int) -> Batch:
         """Call it once for a batch: the decoder and the intake count what they see."""

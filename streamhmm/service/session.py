@@ -48,7 +48,7 @@ class Session:
         self.subscriptions = 0  # how many connections have got that far
         self._config, self._durable, self._pipeline = config, durable, pipeline
         self._checkpointer, self._metrics, self._stop = checkpointer, metrics, stop
-        self._filters = subscriptions(durable.engine.feeds, config.output)
+        self._edition = 0  # of the feeds that it last subscribed for
         self._id = client_id(config, durable.store)
         self._status_topic = config.output.topic("status", self._id)
         self._connect = connect
@@ -114,20 +114,24 @@ class Session:
                         await link.keep_up()
                 if joining.done() and not self._durable.busy:
                     joining.result()
+                    if self._edition != self._durable.engine.tables.edition:
+                        joining = asyncio.create_task(self._join(link))
                     await self._mind_the_time(link, caught_up=len(received.deliveries) < CAUGHT_UP)
         finally:
             await end(joining, *filter(None, [self._republishing]))
 
     async def _join(self, link: Link) -> None:
         durable = self._durable
+        self._edition = durable.engine.tables.edition
+        filters = subscriptions(durable.engine.feeds, self._config.output)
         await self._republish(link)
-        await link.subscribe_to(self._filters)
-        await link.unsubscribe_from([old for old in durable.filters if old not in self._filters])
+        await link.subscribe_to(filters)
+        await link.unsubscribe_from([old for old in durable.filters if old not in filters])
         self._say_online()
         self._subscribed = True
         self.subscriptions += 1
         self._metrics.connected.set(1)
-        log.info("Subscribed to %s at %s", ", ".join(self._filters), self._config.source)
+        log.info("Subscribed to %s at %s", ", ".join(filters), self._config.source)
 
     async def _mind_the_time(self, link: Link, caught_up: bool) -> None:
         """A stream is only silent if the broker was answering, and all it sent has been read."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -12,6 +12,7 @@ from streamhmm.engine.learning.jobs import Task, due_tasks, run_here
 from streamhmm.engine.learning.owners import owner_of
 from streamhmm.engine.warm_up import warm_up, warm_up_forecasting
 from streamhmm.service.config.config import Config
+from streamhmm.service.control.requests import Requests
 from streamhmm.service.durability.checkpointer import Checkpointer
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.logs import log
@@ -19,10 +20,11 @@ from streamhmm.service.metrics.worker import Metrics, OpenAlerts
 from streamhmm.service.pipeline import Pipeline
 from streamhmm.service.refits.process import RefitProcess
 from streamhmm.service.refits.scheduler import Refits
-from streamhmm.service.requests import Requests
 from streamhmm.service.session import DRAIN_SECONDS, Session, client_id
 from streamhmm.storage.database import FORMAT, DamagedStore, StoreError
-from streamhmm.storage.journal import Refit
+from streamhmm.storage.duties import Enlisted
+from streamhmm.storage.journal import Commit, Refit
+from streamhmm.storage.requests import Order
 from streamhmm.storage.store import Store
 from streamhmm.transport import mqtt
 from streamhmm.transport.protocol import BrokerError, BrokerRefusal, Connect
@@ -53,6 +55,7 @@ class Worker:
         stop: asyncio.Event,
         connect: Connect | None = None,
         refit_process: RefitProcess | None = None,
+        destinations: Sequence[str] = (),
     ) -> None:
         """With no `feeds`, it carries on with those in the store.
 
@@ -64,6 +67,7 @@ class Worker:
         self._connect, self._borrowed = connect, refit_process is not None
         self._refit_process = refit_process or RefitProcess(config.refit_timeout.total_seconds())
         self.refusals = Refusals(config.output.retain)
+        self._destinations = destinations
         self.started = False
 
     @property
@@ -82,12 +86,13 @@ class Worker:
     async def run(self) -> None:
         """Until `stop` is set."""
         await patiently(self.start)
+        self._enlist()
         self.started = True
         jobs = (
             self._stay_connected(),
             self.refits.run(),
             self.checkpointer.run(lambda: not self.unready),
-            self.requests.run(lambda: not self.store_trouble),
+            self.requests.run(),
         )
         tasks = [asyncio.create_task(job) for job in jobs]
         stopping = asyncio.create_task(self._stop.wait())
@@ -104,10 +109,30 @@ class Worker:
         await self.finish()
         log.info("Stopped")
 
-    async def finish(self) -> None:
+    async def carry_out(self, order: Order) -> str:
+        return await self.requests.do(order)
+
+    async def check(self, config: Config) -> None:
+        """That the store can be written, which an edit of the feeds needs."""
+        await self.checkpointer.checkpoint()
+
+    async def reload(self, config: Config, feeds: list[Feed], destinations: Sequence[str]) -> None:
+        """Between two batches, and on the same connection, so that not even QoS 0 is lost."""
+        await self.checkpointer.at_rest()
+        while self.store_trouble:
+            await asyncio.sleep(0.1)
+            await self.checkpointer.at_rest()
+        self.config, self._destinations = config, destinations
+        self.checkpointer.configure(config.storage)
+        self._take_up(feeds)
+        self.pipeline.configure(config)
+        self.requests.limits = config.limits
+        self._enlist()
+
+    async def finish(self, checkpoint: bool = True) -> None:
         await self._stop_refitting()
         with suppress(StoreError):  # the journal has everything; this only shortens the next start
-            if not self.durable.busy:
+            if checkpoint and not self.durable.busy:
                 await self.checkpointer.checkpoint()
 
     def start(self) -> None:
@@ -121,7 +146,9 @@ class Worker:
         self._take_up(engine.feeds if self._feeds is None else self._feeds)
         if any(feed.looks_ahead for feed in engine.feeds):
             warm_up_forecasting()
-        self.requests = Requests(durable, self.refits, self.config.limits, self.checkpointer.keep)
+        self.requests = Requests(
+            durable, self.refits, self.checkpointer, self.config.limits, lambda: self.store_trouble
+        )
         self.pipeline = Pipeline(self.config, durable, self.metrics)
         connect = self._connect or partial(
             mqtt.connect,
@@ -143,6 +170,10 @@ class Worker:
         self.metrics.refused_topics.set_function(lambda: len(self.refusals.topics))
         self.metrics.registry.register(OpenAlerts(engine))
         log.info("Holding %d streams in %s", len(engine.streams), self._store.directory)
+
+    def _enlist(self) -> None:
+        if set(self._destinations) != self.durable.desk.cursors.keys():
+            self.durable.enter(Commit(now(), duty=Enlisted(list(self._destinations))))
 
     async def _stop_refitting(self) -> None:
         if not self._borrowed:

@@ -10,6 +10,7 @@ import msgspec
 from streamhmm.engine.entries import Entry
 from streamhmm.storage import database
 from streamhmm.storage.database import DamagedStore, named_errors, sealed, transaction, unsealed
+from streamhmm.storage.duties import Action, Duty
 
 SCHEMA = """
 CREATE TABLE journal (position INTEGER PRIMARY KEY, record BLOB NOT NULL);
@@ -45,6 +46,8 @@ class Commit(msgspec.Struct, omit_defaults=True):
     entry: Entry | None = None
     receipts: Receipts | None = None
     published: int = 0  # the position up to which the broker is known to have every output
+    duty: Duty | None = None
+    action: Action | None = None  # that asked for it
 
 
 class Refit(NamedTuple):

@@ -1,26 +1,75 @@
-"""What commands ask of a running worker, left in journal.db for it to find."""
+"""What can be asked of a worker. A command leaves it in journal.db for the worker to find."""
 
 import sqlite3
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from streamhmm.storage.database import named_errors, transaction
 
 
-class Rollback(msgspec.Struct, tag="rollback"):
+class Asked(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, tag=str.lower):
+    origin: str = ""  # who asks, for the log
+
+
+class Rollback(Asked):
     name: str
     version: str | None  # None for the one before the current
 
 
-class Import(msgspec.Struct, tag="import"):
+class Import(Asked):
     feed: tuple[str, str | None, tuple[str, ...]]  # its topic, name and columns
     names: list[str]
     observations: bytes  # each keyed by a position in `names`
     symbols: dict[float, str]
 
 
-Request = Rollback | Import
+class Ack(Asked):
+    id: str
+
+
+class Mark(Asked):
+    id: str
+    verdict: Literal["normal", "fault"] = msgspec.field(name="as")
+
+
+class Mute(Asked):
+    filter: str
+    kinds: tuple[str, ...] = ()
+    lasting: str | None = msgspec.field(default=None, name="for")
+    start: str | None = msgspec.field(default=None, name="from")
+    between: tuple[str, str] | None = None
+    days: tuple[str, ...] = ()
+    timezone: str | None = None
+
+
+class Unmute(Asked):
+    filter: str
+
+
+class Exclude(Asked):
+    stream: str  # or a filter
+    start: str = msgspec.field(name="from")
+    end: str = msgspec.field(name="to")
+    undo: bool = False
+
+
+class Reset(Asked):
+    stream: str
+
+
+class Rename(Asked):
+    stream: str
+    to: str
+
+
+class Delete(Asked):
+    stream: str
+
+
+Order = Ack | Mark | Mute | Unmute | Exclude | Reset | Rename | Delete  # an operator's
+Request = Rollback | Import | Order
 _decode = msgspec.msgpack.Decoder(Request).decode
 
 

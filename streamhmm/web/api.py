@@ -1,4 +1,4 @@
-"""The read-only JSON API. A handler copies what it needs, and leaves the rest to a thread."""
+"""The JSON API's queries. A handler copies what it needs, and leaves the rest to a thread."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
@@ -14,11 +14,19 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.learning.owners import find_owner
 from streamhmm.engine.stream_view import StreamView
 from streamhmm.formats.records import Record, encode
+from streamhmm.service.control.listings import (
+    action_records,
+    incident_record,
+    incidents,
+    mute_records,
+)
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
+from streamhmm.service.running import Running
 from streamhmm.storage.archive import Archive
 from streamhmm.storage.journal import Journal
 from streamhmm.web import summaries
+from streamhmm.web.access import why_read_only
 from streamhmm.web.directory import Directory
 from streamhmm.web.queries import check_started, known_stream, number
 from streamhmm.web.query_thread import QueryThread
@@ -35,7 +43,8 @@ Query = Callable[[web.Request], Awaitable[Record]]
 
 
 class Api:
-    def __init__(self, host: Host, thread: QueryThread) -> None:
+    def __init__(self, host: Host, running: Running, thread: QueryThread) -> None:
+        self._running = running
         self._host, self._thread, self._directory = host, thread, Directory()
 
     def routes(self) -> list[web.RouteDef]:
@@ -44,6 +53,8 @@ class Api:
             "streams": self._streams,
             "models": self._models,
             "alerts": self._alerts,
+            "mutes": self._mutes,
+            "actions": self._actions,
             "stream": partial(self._stream, ("latest", "alerts", *PARTS)),
             **{part: partial(self._stream, (part,)) for part in PARTS},
         }
@@ -59,12 +70,22 @@ class Api:
 
         return handle
 
-    async def _status(self, _: web.Request) -> Record:
+    async def _status(self, request: web.Request) -> Record:
         rejections = [one for w in self._host.workers for one in w.pipeline.rejections.recent]
         return summaries.worker_summary(self._host) | {
             "feeds": summaries.feed_summaries(self._host),
             "rejections": sorted(rejections, key=lambda one: one["ts"])[::-1],
+            "destinations": self._running.notifier.records(),
+            "reload_refused": self._running.refusal,
+            "read_only": why_read_only(request, self._host.config),
         }
+
+    async def _mutes(self, _: web.Request) -> Record:
+        return {"mutes": [one for w in self._host.workers[:1] for one in mute_records(w.durable)]}
+
+    async def _actions(self, _: web.Request) -> Record:
+        actions = [one for w in self._host.workers for one in action_records(w.durable)]
+        return {"actions": sorted(actions, key=lambda one: one["ts"])[::-1]}
 
     async def _streams(self, request: web.Request) -> Record:
         recent = number(request, "recent", 0, 0, 200)
@@ -99,15 +120,14 @@ class Api:
         if status not in (None, "firing", "resolved"):
             raise web.HTTPBadRequest(text="`status` is firing or resolved")
         if "stream" in request.query:
-            alerts = _alerts_of(*known_stream(self._host, request))
+            durable, stream = known_stream(self._host, request)
+            held = {durable: _alerts_of(durable, stream)}
         else:
-            alerts = []
-            for durable in (worker.durable for worker in self._host.workers):
-                alerts += [*durable.alert_log.all(), *durable.engine.open_alerts]
-        found = await self._thread.run(
-            lambda: [one for one in summaries.incidents(alerts) if status in (None, one["status"])]
-        )
-        return {"total": len(found), "offset": offset, "alerts": found[offset : offset + limit]}
+            stores = [worker.durable for worker in self._host.workers]
+            held = {one: [*one.alert_log.all(), *one.engine.open_alerts] for one in stores}
+        found = await self._thread.run(lambda: _newest_first(held, status))
+        alerts = [incident_record(*one) for one in found[offset : offset + limit]]
+        return {"total": len(found), "offset": offset, "alerts": alerts}
 
     async def _stream(self, parts: tuple[str, ...], request: web.Request) -> Record:
         durable, stream = known_stream(self._host, request)
@@ -118,7 +138,8 @@ class Api:
             raise web.HTTPBadRequest(text=str(error)) from None
         limit = number(request, "limit", 500, 1, MOST_OBSERVATIONS)
         page = StreamPage(stream, limit)
-        alerts = _alerts_of(durable, stream)
+        own = _newest_first({durable: _alerts_of(durable, stream)})
+        alerts = [incident_record(*one) for one in own]
         latest = summaries.stream_summary(stream)
         owner = find_owner(durable.engine, stream.name)
 
@@ -131,7 +152,7 @@ class Api:
                 page.archive = archive
                 makers: dict[str, Callable[[], Any]] = {
                     "latest": lambda: latest,
-                    "alerts": lambda: summaries.incidents(alerts),
+                    "alerts": lambda: alerts,
                     "history": page.history,
                     "states": page.states,
                     "episodes": page.episodes,
@@ -165,6 +186,18 @@ def _encoded_in_pieces(answer: Any) -> Any:
 
 def _paging(request: web.Request) -> tuple[int, int]:
     return number(request, "offset", 0, 0, 10**9), number(request, "limit", 50, 1, 200)
+
+
+def _newest_first(
+    held: dict[DurableEngine, list[Alert]], status: str | None = None
+) -> list[tuple[DurableEngine, Alert, Alert | None]]:
+    found = [
+        (durable, alert, end)
+        for durable, alerts in held.items()
+        for alert, end in incidents(alerts)
+        if status in (None, (end or alert).status)
+    ]
+    return sorted(found, key=lambda one: (one[1].ts, one[1].seq), reverse=True)
 
 
 def _alerts_of(durable: DurableEngine, stream: StreamView) -> list[Alert]:

@@ -9,23 +9,25 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from streamhmm.service.host import Host
 from streamhmm.service.logs import log
+from streamhmm.service.running import Running
 from streamhmm.storage.database import StoreError
-from streamhmm.web.access import add_headers, check_exposure, guard
+from streamhmm.web.access import add_headers, guard
 from streamhmm.web.api import Api
 from streamhmm.web.document import STATIC
 from streamhmm.web.events import Events
 from streamhmm.web.query_thread import QueryThread
+from streamhmm.web.writes import LONGEST_BODY, write_routes
 
 
 @asynccontextmanager
-async def serving(host: Host) -> AsyncIterator[str | None]:
+async def serving(host: Host, running: Running) -> AsyncIterator[str | None]:
     """Gives the dashboard's URL, unless HTTP is off."""
     if host.config.http is None:
         yield None
         return
-    check_exposure(host.config)
+    host.config.check_exposure()
     with closing(QueryThread()) as thread:
-        app = _application(host, thread)
+        app = _application(host, running, thread)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
@@ -42,7 +44,7 @@ async def serving(host: Host) -> AsyncIterator[str | None]:
             await runner.cleanup()
 
 
-def _application(host: Host, thread: QueryThread) -> web.Application:
+def _application(host: Host, running: Running, thread: QueryThread) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -52,15 +54,16 @@ def _application(host: Host, thread: QueryThread) -> web.Application:
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
 
-    app, events = web.Application(), Events(host)
+    app, events = web.Application(client_max_size=LONGEST_BODY), Events(host)
     app.router.add_get("/healthz", alive)
     app.router.add_get("/readyz", ready)
     app.router.add_get("/", page)
     app.router.add_static("/static", STATIC)
-    app.middlewares.extend([_errors_as_json, guard(host.config, set(app.router.resources()))])
+    app.middlewares.extend([_errors_as_json, guard(host, set(app.router.resources()))])
     app.router.add_get("/metrics", make_aiohttp_handler(host.registry))
     app.router.add_get("/api/events", events.serve, allow_head=False)
-    app.add_routes(Api(host, thread).routes())
+    app.add_routes(Api(host, running, thread).routes())
+    app.add_routes(write_routes(host))
     app.on_response_prepare.append(add_headers)
     app.on_shutdown.append(events.close)
     return app

@@ -1,9 +1,6 @@
 """How the worker, its streams and their alerts stand now."""
 
-from collections.abc import Iterable
-
 from streamhmm.base.times import now
-from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.stream_view import StreamView
 from streamhmm.formats.records import Record, alert_record, result_records, timestamp
 from streamhmm.service.durability.durable_engine import DurableEngine
@@ -53,19 +50,3 @@ def stream_summary(stream: StreamView) -> Record:
         "open_alerts": [alert_record(alert) for alert in stream.open_alerts],
         **stream.track_record,
     }
-
-
-def incidents(alerts: Iterable[Alert]) -> list[Record]:
-    """Each opening with its end, if it has had one; the newest first."""
-    found: dict[str, Record] = {}
-    for alert in alerts:
-        if alert.status == "firing":
-            found.setdefault(alert.id, alert_record(alert) | {"ended": None})
-        elif alert.id in found:
-            ended = {"seq": alert.seq, "ts": timestamp(alert.ts), "message": alert.message}
-            found[alert.id] |= {"status": "resolved", "outcome": alert.outcome, "ended": ended}
-    return sorted(found.values(), key=_when, reverse=True)
-
-
-def _when(incident: Record) -> tuple[float, int]:
-    return incident["ts"].timestamp() if incident["ts"] else 0, incident["seq"]

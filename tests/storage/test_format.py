@@ -10,12 +10,13 @@ import pytest
 from streamhmm.engine.state.durable import StoredFeed
 from streamhmm.formats.records import encode
 from streamhmm.service.config.sections import OutputSettings
+from streamhmm.service.control.listings import incidents
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.database import FORMAT, StoreError
 from streamhmm.storage.journal import Journal
 from streamhmm.storage.store import Store
 from streamhmm.transport.protocol import Delivery, Received
-from streamhmm.web.summaries import incidents, stream_summary
+from streamhmm.web.summaries import stream_summary
 from tests.commands import streamhmm
 from tests.service.feeds import history
 from tests.service.kills import sql

@@ -10,7 +10,6 @@ from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.durability import alert_log
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
-from streamhmm.web.access import check_exposure
 from streamhmm.web.directory import Directory
 from tests.web.sites import CROWD, LEVELS, TANK, TOKEN
 
@@ -153,10 +152,10 @@ def test_past_alerts_are_recovered_from_the_journal_and_from_a_checkpoint(site, 
 
 def test_serving_beyond_loopback_must_be_chosen():
     for settings in ({"http_token": "sesame"}, {"http_open": True}):
-        check_exposure(load_config(None, {"http": "0.0.0.0:9464", **settings}))
+        load_config(None, {"http": "0.0.0.0:9464", **settings}).check_exposure()
     for settings in ({}, {"http_token": ""}):
         with pytest.raises(ValueError, match=r"http_token.*http_open"):
-            check_exposure(load_config(None, {"http": "0.0.0.0:9464", **settings}))
+            load_config(None, {"http": "0.0.0.0:9464", **settings}).check_exposure()
 
 
 def test_the_directory_follows_changes_among_many_names():

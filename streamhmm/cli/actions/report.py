@@ -9,8 +9,9 @@ from streamhmm.cli.actions.analysis import run
 from streamhmm.cli.loading import Loaded, note
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.formats.records import Record, timestamp
+from streamhmm.service.control.listings import incidents
 from streamhmm.web.diagnostics import diagnose
-from streamhmm.web.summaries import incidents, stream_summary
+from streamhmm.web.summaries import stream_summary
 from streamhmm.web.views import MOST_OBSERVATIONS, StreamPage
 
 MOST_STREAMS = 100

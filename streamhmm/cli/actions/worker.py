@@ -6,42 +6,52 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from typing import Any
 
-from streamhmm.engine.feeds import Feed
 from streamhmm.service.config.config import Config, load_config
 from streamhmm.service.host import Host
 from streamhmm.service.logs import log, set_up_logging
+from streamhmm.service.oncall.notifier import Routes, load_routes
+from streamhmm.service.running import Loader, Running
 from streamhmm.service.worker import Worker
 from streamhmm.storage.store import Store, locked
 from streamhmm.transport.tasks import end
 from streamhmm.web.server import serving
 
 
-def run_worker(config: Config) -> None:
-    async def main() -> None:
-        async with _serving(worker := Worker(config, feeds, store, stop_on_signals())):
-            await worker.run()
+def run_worker(file: Path | None, flags: dict[str, Any], model: Path | None) -> None:
+    def load() -> Config:
+        config = load_config(file, flags)
+        if not config.feeds:
+            raise ValueError(
+                "there is nothing to subscribe to: give --topic, or a file with `feeds`"
+            )
+        feeds = tuple(feed.model_copy(update={"model": model}) for feed in config.feeds)
+        return config.model_copy(update={"feeds": feeds}) if model else config
 
-    feeds = config.load_feeds()
-    if config.cluster:
-        _run_node(config, feeds)
-        return
+    async def alone(store: Store) -> None:
+        worker = Worker(config, feeds, store, stop_on_signals(), destinations=list(routes))
+        await _run(worker, lambda _: worker.run(), routes, load)
+
+    async def in_a_cluster() -> None:
+        from streamhmm.cluster.node import Node
+
+        node = Node(config, feeds, stop_on_signals(), list(routes))
+        await _run(node, lambda url: node.run(url or ""), routes, load)
+
+    config = load()
+    feeds, routes = config.load_feeds(), load_routes(config)
     # Around the loop, so that the lock outlasts a checkpoint's thread.
-    with Store(config.data_dir, own=True) as store:
-        asyncio.run(main())
-
-
-def _run_node(config: Config, feeds: list[Feed]) -> None:
-    from streamhmm.cluster.node import Node
-
-    async def main() -> None:
-        async with _serving(node := Node(config, feeds, stop_on_signals())) as url:
-            await node.run((url or "").replace("0.0.0.0", socket.gethostname()))
-
-    with locked(config.data_dir):
-        asyncio.run(main())
+    if config.cluster:
+        with locked(config.data_dir):
+            asyncio.run(in_a_cluster())
+    else:
+        with Store(config.data_dir, own=True) as store:
+            asyncio.run(alone(store))
 
 
 def run_demo(http: str | None, duration: float | None) -> None:
@@ -72,6 +82,13 @@ def run_demo(http: str | None, duration: float | None) -> None:
         finally:
             stop.set()
 
+    async def with_the_show(worker: Worker, stop: asyncio.Event, url: str | None) -> None:
+        show = asyncio.create_task(feed_and_watch(worker, url, stop))
+        try:
+            await worker.run()
+        finally:
+            await end(show)
+
     async def main(directory: str) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
@@ -81,12 +98,7 @@ def run_demo(http: str | None, duration: float | None) -> None:
         async with embedded_broker(port):
             with Store(config.data_dir, own=True) as store:
                 worker = Worker(config, demo_feeds(), store, stop)
-                async with _serving(worker) as url:
-                    show = asyncio.create_task(feed_and_watch(worker, url, stop))
-                    try:
-                        await worker.run()
-                    finally:
-                        await end(show)
+                await _run(worker, partial(with_the_show, worker, stop), {})
 
     with tempfile.TemporaryDirectory(prefix="streamhmm-demo-") as directory:
         asyncio.run(main(directory))
@@ -99,9 +111,19 @@ def stop_on_signals() -> asyncio.Event:
     return stop
 
 
-def _serving(host: Host) -> AbstractAsyncContextManager[str | None]:
-    """Set the process up for a worker, and serve its HTTP."""
+async def _run(
+    host: Host,
+    main: Callable[[str | None], Awaitable[None]],
+    routes: Routes,
+    load: Loader | None = None,
+) -> None:
+    """Set the process up for a worker, and serve its HTTP. `main` is given the dashboard's URL."""
     set_up_logging(host.config.log)
     gc.freeze()  # so that no collection pauses the data path to visit every module
     sys.setswitchinterval(0.0005)  # how long a checkpoint's thread may keep the data path waiting
-    return serving(host)
+    running = Running(host, routes, load)
+    if load:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, running.reload_wanted.set)
+    async with serving(host, running) as url:
+        url = url and url.replace("0.0.0.0", socket.gethostname())
+        await running.around(main(url), url)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from streamhmm.cli.commands.options import ConfigFile, DataDir, Out
+from streamhmm.storage import requests
 
 app = Typer(
     name="models", help="List, show, export and roll back a worker's models.", no_args_is_help=True
@@ -95,13 +96,6 @@ def rollback(
 
     Example: streamhmm models rollback hospital/north/icu 3f9a1c
     """
-    from streamhmm.cli.stores import asking
-    from streamhmm.service.config.config import load_config
-    from streamhmm.storage.requests import Rollback
-    from streamhmm.storage.store import Store
+    from streamhmm.cli.actions.control import order
 
-    settings = load_config(config, {"data_dir": data_dir})
-    with Store(settings.data_dir):
-        pass  # it refuses a folder that is not one, where `asking` would make a new one
-    with asking(settings.model_copy(update={"feeds": ()})) as ask:
-        print(ask(Rollback(name, version)))
+    order(requests.Rollback(name, version), config, data_dir)

@@ -1,5 +1,6 @@
 """Commands that run the worker or look after it."""
 
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,22 +27,16 @@ def run(
     http: Http = None,
     log_format: Annotated[str | None, Option(metavar="FORMAT", help="text or json.")] = None,
 ) -> None:
-    """Run the worker.
+    """Run the worker. SIGHUP reloads its configuration.
 
     Example: streamhmm run --broker mqtt://localhost --topic 'sensors/#'
     """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until it has read the file for the first time
     from streamhmm.cli.actions.worker import run_worker
-    from streamhmm.service.config.config import load_config
 
     flags: dict[str, Any] = {"broker": {"url": broker}, "data_dir": data_dir, "http": http}
     flags |= {"log": {"format": log_format}, "feeds": [{"topic": t} for t in topic or ()] or None}
-    settings = load_config(config, flags)
-    if not settings.feeds:
-        raise ValueError("there is nothing to subscribe to: give --topic, or a file with `feeds`")
-    if model:
-        feeds = tuple(feed.model_copy(update={"model": model}) for feed in settings.feeds)
-        settings = settings.model_copy(update={"feeds": feeds})
-    run_worker(settings)
+    run_worker(config, flags, model)
 
 
 @app.command()
@@ -69,8 +64,10 @@ def check(
     Example: streamhmm check config/streamhmm.yaml
     """
     from streamhmm.service.config.config import load_config
+    from streamhmm.service.oncall.notifier import load_routes
 
-    feeds = load_config(config).load_feeds()
+    settings = load_config(config)
+    feeds, routes = settings.load_feeds(), load_routes(settings)
     if not feeds:
         raise ValueError(f"{config}: there are no `feeds`")
     for feed in feeds:
@@ -79,6 +76,8 @@ def check(
         )
         pinned = "" if feed.settings.refit else ", pinned"
         print(f"{feed.settings.topic}: {model or 'learns its own model'}{pinned}")
+    if routes:
+        print(f"It notifies {', '.join(routes)}")
     print(f"{config} is valid")
 
 

@@ -11,6 +11,23 @@ Severity = Literal["warning", "critical"]
 Ending = Literal["recovered", "adopted", "closed"]
 
 
+class Sign(Struct, frozen=True, omit_defaults=True):
+    """What an alert was about, so that the like of it can be known again."""
+
+    lead: int = 0  # the time for which it had been building up
+    feature: int = 0
+    value: float = 0.0
+    expected: tuple[float, float] | None = None  # of a number
+    state: float = 0.0  # its label
+    steps: float = 0.0  # in that state, or at that value
+    is_cycling: bool = False
+    slot: int = 0  # of the timetable
+    is_active: bool = False
+
+
+NO_SIGN = Sign()
+
+
 class Alert(Struct, frozen=True):
     id: str
     stream: str
@@ -21,6 +38,11 @@ class Alert(Struct, frozen=True):
     message: str
     severity: Severity = "warning"
     outcome: Ending | None = None
+    sign: Sign = NO_SIGN
+
+    @property
+    def onset(self) -> int:
+        return self.ts - self.sign.lead
 
 
 class Spell(Struct, frozen=True):
@@ -48,9 +70,12 @@ class AlertBook:
         ts: int,
         message: str,
         severity: Severity = "warning",
+        sign: Sign = NO_SIGN,
     ) -> Alert:
         digest = hashlib.blake2b(repr((stream, kind, seq, ts)).encode(), digest_size=8)
-        alert = Alert(digest.hexdigest(), stream, kind, "firing", seq, ts, message, severity)
+        alert = Alert(
+            digest.hexdigest(), stream, kind, "firing", seq, ts, message, severity, None, sign
+        )
         self.open[stream, kind] = alert
         self.spells.pop((stream, kind), None)
         return alert

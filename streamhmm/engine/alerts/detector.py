@@ -65,6 +65,7 @@ class Evidence(NamedTuple):
     has_modes: bool
     values: Floats  # the numeric features
     errors: Floats  # the dynamics model's, if there is one
+    is_fault: bool  # someone has said so, and nothing may be learned from it
 
 
 class Scores(NamedTuple):
@@ -92,7 +93,7 @@ def detect(memory: Floats, evidence: Evidence, stream: View, feed: View, inciden
     surprise = max(surprise, 0.0)  # it may have rounded to just below
 
     runs, signals = records(memory[DETECTOR_SIZE:middle], RUNS), records(memory[middle:], SIGNAL)
-    flat = _flatline(runs, evidence.values, stream.stuck, incident)
+    flat = _flatline(runs, evidence, stream.stuck, incident)
     is_scalar = len(evidence.values) == 1 and evidence.values[0] < SYMBOL_FLOOR
     # Such a stream is at one level or another, or caught on its way between. No model's tails
     # fit that, so only its level is judged.
@@ -108,13 +109,13 @@ def detect(memory: Floats, evidence: Evidence, stream: View, feed: View, inciden
         outlier = min(outlier, unusual) * (incident.window == 0)
     elif outlier > 0.5 and not feed.given and is_familiar(detector.jumps, jump):
         outlier = 0.5
-    if outlier >= 1 and not detector.length:
+    if outlier >= 1 and not (detector.length or evidence.is_fault):
         remember_jump(detector.jumps, jump)
-    weight = 1.0 if outlier < 1 else OUTLIER_WEIGHT
+    weight = 0.0 if evidence.is_fault else 1.0 if outlier < 1 else OUTLIER_WEIGHT
     detector.regime_tails += weight * (surprise > RARE)
     detector.dynamics_tails += weight * (evidence.dynamics > RARE)
     detector.unease += (min(surprise, ORDINARY) - detector.unease) / UNEASE_STEPS
-    _follow_incident(detector, signals, max(outlier, unusual) >= 1, feed)
+    _follow_incident(detector, signals, max(outlier, unusual) >= 1, evidence.is_fault, feed)
 
     count = detector.surprise.count
     warm, is_excused = count > WARM_UP, detector.is_excused != 0
@@ -128,17 +129,20 @@ def detect(memory: Floats, evidence: Evidence, stream: View, feed: View, inciden
 
 
 @inner
-def _follow_incident(detector: View, signals: View, is_hot: bool, feed: View) -> None:
+def _follow_incident(
+    detector: View, signals: View, is_hot: bool, is_fault: bool, feed: View
+) -> None:
     """Keep what happens during an incident out of what later ones are compared with."""
     count = detector.surprise.count
     detector.calm = 0 if is_hot else detector.calm + 1
     detector.length += is_hot or detector.length > 0
     detector.is_excused |= is_hot and count < WARM_UP
     apart = detector.length > 0 and not detector.is_excused
-    remember(detector.surprise, apart)
+    remember(detector.surprise, apart, is_fault)
     for i in range(len(signals)):
-        remember(signals[i], apart)
+        remember(signals[i], apart, is_fault)
     has_lasted = detector.length >= LONGEST_INCIDENT and (feed.refits or detector.is_excused != 0)
+    has_lasted &= not is_fault
     if detector.length and (detector.calm >= CALM or has_lasted):
         stays = has_lasted or detector.is_excused != 0
         settle(detector.surprise, stays)
@@ -211,14 +215,14 @@ def _unusual(
 
 
 @inner
-def _flatline(runs: View, values: Floats, stuck: int, incident: View) -> float:
+def _flatline(runs: View, evidence: Evidence, stuck: int, incident: View) -> float:
     """`stuck` is the feature that an open flatline alert is about."""
-    ratio = 0.0
+    values, ratio = evidence.values, 0.0
     incident.run = 0
     incident.stuck_run = SHORTEST_RUN * (len(values) > stuck)
     for feature in range(len(values)):
         if values[feature] < SYMBOL_FLOOR:
-            share = flatness(runs[feature], values[feature])
+            share = flatness(runs[feature], values[feature], evidence.is_fault)
             if share > ratio:
                 ratio = share
                 incident.flat_feature = feature

@@ -96,13 +96,13 @@ def excess(
 
 
 @inner
-def remember(signal: View, apart: bool) -> None:
+def remember(signal: View, apart: bool, is_fault: bool) -> None:
     """After `excess`, once it is known whether its value was part of an incident."""
     if not signal.is_new:
         return
     t, x = signal.count, signal.last
     signal.count, signal.is_new = t + 1, 0
-    for w in range(WINDOWS):
+    for w in range(0 if is_fault else WINDOWS):
         window = signal.windows[w]
         if apart:
             window.apart_high = max(window.apart_high, window.recent)
@@ -110,7 +110,7 @@ def remember(signal: View, apart: bool) -> None:
         elif 2 * t >= (1 << 2 * w) - 1:
             window.turn_high = max(window.turn_high, window.recent)
             window.turn_low = min(window.turn_low, window.recent)
-    if not apart:
+    if not (apart or is_fault):
         gain = 1 / min(t + 1, REMEMBERED)
         gap = x - signal.mean
         signal.mean += gain * gap

@@ -18,18 +18,19 @@ RUNS, RUNS_SIZE = record(
     ("longest_value", "f8"),
     ("other_longest", "f8"),  # at any other value
     ("is_flat", "i8"),
+    ("was_fault", "i8"),
     ("flatlines", "i8"),
     ("repeats", "f8"),  # readings that equalled the one before
 )
 
 
 @inner
-def flatness(runs: View, x: float) -> float:
+def flatness(runs: View, x: float, is_fault: bool) -> float:
     """Take in a reading. Returns its run as a share of one that is too long; 0 if none is."""
     runs.repeats += x == runs.value and runs.length > 0 and not runs.is_flat
     if x != runs.value and runs.length:
-        runs.flatlines += runs.is_flat
-        if runs.is_flat and runs.flatlines == 1:  # once is a fault, and teaches nothing
+        runs.flatlines += runs.is_flat and not runs.was_fault
+        if runs.was_fault or (runs.is_flat and runs.flatlines == 1):  # once teaches nothing
             runs.length = 1
         runs.is_flat = 0
         runs.ended += 1
@@ -39,7 +40,7 @@ def flatness(runs: View, x: float) -> float:
         if runs.length > runs.longest:
             runs.longest, runs.longest_value = runs.length, runs.value
         runs.length = 0
-    runs.value = x
+    runs.value, runs.was_fault = x, is_fault
     runs.length += 1
     rests = runs.longest >= RESTING_RUN
     coarse = runs.ended < FEWEST_RUNS or runs.readings > 2 * runs.ended

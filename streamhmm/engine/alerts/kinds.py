@@ -2,3 +2,4 @@
 
 KINDS = ("outlier", "unusual", "flatline", "silence", "stuck", "off_schedule")
 OUTLIER, UNUSUAL, FLATLINE, SILENCE, STUCK, OFF_SCHEDULE = (1 << bit for bit in range(len(KINDS)))
+ANY_RULE = 1 << len(KINDS)

@@ -67,8 +67,9 @@ def life_cycle(stream: View, feed: View, incident: View, scores: Scores) -> None
         stream.hot_model = stream.model
     else:
         stream.calm = min(stream.calm + 1, CALM_TO_FORGET)
-    if stream.calm >= CALM:
+    is_still_there = stream.beyond > STILL_THERE
+    if stream.calm >= CALM and not (stream.at_fault & opened and is_still_there):
         incident.resolved |= opened & (OUTLIER | UNUSUAL)
         refitted = stream.model != stream.hot_model and age >= LASTING
-        if refitted or scores.since_adoption <= age or stream.beyond > STILL_THERE:
-            incident.adopted |= opened & (OUTLIER | UNUSUAL)
+        if refitted or scores.since_adoption <= age or is_still_there:
+            incident.adopted |= opened & (OUTLIER | UNUSUAL) & ~stream.at_fault

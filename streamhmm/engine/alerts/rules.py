@@ -1,13 +1,12 @@
 """A feed's own alert rules: passing a limit, being in a state, or going from one to another."""
 
 import math
-from datetime import time
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
-from streamhmm.base.times import NO_TIME, to_datetime
+from streamhmm.base.times import NO_TIME, is_between, to_datetime
 from streamhmm.engine.alerts.book import Alert, AlertBook, Spell
 from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.alerts.wording import duration
@@ -91,9 +90,8 @@ def check_rules(book: AlertBook, stream: Watched, ts: int, now: int) -> list[Ale
 def is_in_hours(rule: Rule, feed: Feed, ts: int) -> bool:
     if rule.between is None or ts == NO_TIME:
         return rule.between is None
-    start, end = map(time.fromisoformat, rule.between)
     clock = to_datetime(ts).astimezone(ZoneInfo(feed.settings.timezone)).time()
-    return start <= clock < end if start < end else not end <= clock < start
+    return is_between(clock, rule.between)
 
 
 def _said(rule: Rule, found: _Finding) -> str:

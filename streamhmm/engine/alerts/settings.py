@@ -1,29 +1,20 @@
 """What a user can say about a feed's alerts."""
 
-from datetime import time
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from streamhmm.base.documents import Section
-from streamhmm.base.times import MICROSECOND, Duration
+from streamhmm.base.times import MICROSECOND, Duration, TimeOfDay
 from streamhmm.engine.alerts.book import Severity
 from streamhmm.engine.alerts.kinds import KINDS
 
 COMPARISONS = ("above", "at_least", "below", "at_most")
 
 
-def _time_of_day(given: Any) -> str:
-    try:
-        return time.fromisoformat(given.zfill(5)).strftime("%H:%M")
-    except (AttributeError, ValueError):
-        raise ValueError('expected a time of day in quotes, such as "22:00"') from None
-
-
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Limit = Annotated[float | str, Field(union_mode="left_to_right")]  # a number, or where to find one
-TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
 # YAML reads a bare `on` or `off` as a truth value.
 StateName = Annotated[
     str,

@@ -25,7 +25,9 @@ def hear(stream: View, incident: View, now: int, since_last_stamp: int) -> None:
     stream.last_reading = now
     incident.resolved |= stream.open & SILENCE
     stream.open &= ~SILENCE
-    if gap >= LEAST_GAP:
+    teaches = not (stream.at_fault & SILENCE)
+    stream.at_fault &= ~SILENCE
+    if gap >= LEAST_GAP and teaches:
         stream.gaps += 1
         # The second longest is the usual one: a pause has to recur, or one outage would deafen us.
         kept = math.exp(-gap / max(FADING, 100 * stream.usual_gap))

@@ -17,6 +17,7 @@ MARGIN = 1.5  # times the second most there have been, so that one fault does no
 FAR_LONGER, FAR_SHORTER = 6.0, 3.0
 FLICKER = 2  # steps; a state that usually lasts no longer has no rhythm
 SHORT = 1 / 3  # of the usual stay, at most
+SETTLED = 0.7  # of the usual stay, which ends short cycling
 
 RECORDS, _ = record(("most", "f8"), ("second", "f8"))
 PRESENT, PRESENT_SIZE = record(
@@ -24,6 +25,7 @@ PRESENT, PRESENT_SIZE = record(
     ("steps", "f8"),
     ("short_stays", "f8"),  # in a row
     ("short_runs", RECORDS),
+    ("was_fault", "i8"),
 )
 MODE, MODE_SIZE = record(
     ("stays", "i8"),
@@ -40,7 +42,7 @@ def stays_size(modes: int) -> int:
 
 
 @inner
-def follow_stay(memory: Floats, state: int, held: int, incident: View) -> float:
+def follow_stay(memory: Floats, state: int, held: int, is_fault: bool, incident: View) -> float:
     """Take in a step, after `held` more in the last state. Returns a ratio that is 1 if stuck."""
     present, modes = records(memory, PRESENT)[0], records(memory[PRESENT_SIZE:], MODE)
     present.steps += held
@@ -49,6 +51,7 @@ def follow_stay(memory: Floats, state: int, held: int, incident: View) -> float:
             _end_stay(present, modes[present.state])
         present.state, present.steps = state, 0.0
     present.steps += 1
+    present.was_fault = is_fault
     mode = modes[state]
     too_long = present.steps / mode.too_long if mode.too_long else 0.0
     too_many = present.short_stays / max(SHORTEST, MARGIN * present.short_runs.second)
@@ -62,11 +65,15 @@ def follow_stay(memory: Floats, state: int, held: int, incident: View) -> float:
 @inner
 def _end_stay(present: View, mode: View) -> None:
     # Once cycling has begun, a mode whose stays are brief anyway does not end it.
-    if present.steps < mode.too_short or (present.short_stays and present.steps < 0.7 * mode.usual):
+    if present.steps < mode.too_short or (
+        present.short_stays and present.steps < SETTLED * mode.usual
+    ):
         present.short_stays += 1
         return
-    _note(present.short_runs, present.short_stays)
-    present.short_stays = 0.0
+    short_stays, present.short_stays = present.short_stays, 0.0
+    if present.was_fault:
+        return
+    _note(present.short_runs, short_stays)
     _note(mode.longest, present.steps)
     mode.lengths[mode.stays % KEPT] = present.steps
     mode.stays += 1

@@ -29,6 +29,14 @@ def mark(stream: View, slot: int, active: bool, is_held: bool) -> None:
     stream.slot, stream.is_active = slot, active
 
 
+@shared
+def unmark(stream: View, slot: int) -> None:
+    """Have a half-hour count as one at which it was not watched."""
+    day, bit = slot // SLOTS % DAYS_KEPT, 1 << slot % SLOTS
+    stream["watched"][day] &= ~bit
+    stream["active"][day] &= ~bit
+
+
 @inner
 def forget_timetable(stream: View) -> None:
     stream.slot = 0

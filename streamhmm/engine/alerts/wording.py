@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from streamhmm.engine.alerts.book import Alert, AlertBook
+from streamhmm.engine.alerts.book import Alert, AlertBook, Sign
 from streamhmm.engine.alerts.detector import ERROR, LEVEL
 from streamhmm.engine.alerts.kinds import KINDS
 from streamhmm.engine.alerts.timetable import SLOTS, is_weekend
+from streamhmm.engine.ingest.observations import symbol_key
 from streamhmm.engine.results import Results
 
 
@@ -25,8 +26,29 @@ def announce(book: AlertBook, results: Results, i: int, incident: np.void) -> li
         elif incident["resolved"] >> bit & 1:
             alerts.append(book.resolve(name, kind, seq, ts))
         if incident["opened"] >> bit & 1:
-            alerts.append(book.fire(name, kind, seq, ts, _message(kind, results, i, incident)))
+            message, sign = _message(kind, results, i, incident), _sign(kind, results, i, incident)
+            alerts.append(book.fire(name, kind, seq, ts, message, sign=sign))
     return alerts
+
+
+def _sign(kind: str, results: Results, i: int, incident: np.void) -> Sign:
+    result, feature = results.rows[i], int(incident["feature"])
+    if kind == "off_schedule":
+        return Sign(slot=int(incident["slot"]), is_active=bool(incident["is_active"]))
+    if kind == "stuck":
+        state = symbol_key(results.models[result["model"]].states[result["state"]])
+        steps, short_stays = float(incident["steps"]), float(incident["short_stays"])
+        lead = short_stays * steps * incident["pace"] or result["ts"] - result["since"]
+        return Sign(int(lead), state=state, steps=steps, is_cycling=short_stays > 0)
+    readings = {"flatline": incident["run"], "unusual": 4 ** incident["window"]}.get(kind, 1)
+    low, high = float(incident["low"]), float(incident["high"])
+    return Sign(
+        int((readings - 1) * incident["pace"]),
+        feature,
+        float(np.nan_to_num(results.values[i, feature])),
+        None if math.isnan(low) else (low, high),
+        steps=float(readings),
+    )
 
 
 def stuck_message(state: str, steps: float, usual: float, short_stays: float, step: float) -> str:

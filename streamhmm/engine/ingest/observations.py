@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ STAMPED = 1  # flag: the time is the publisher's own, not the time of arrival
 LATE = 2  # flag, in history: it arrived after a newer one
 REVISION = 4  # flag: it replaces an earlier reading of the same time
 BELATED = 8  # flag: it was imported or sent again, so being old says nothing about any clock
+EXCLUDED = 16  # flag: it is in a period that counts as missing
+FAULT = 32  # flag: it is part of a fault, so it is followed and never learned
 Bytes = NDArray[np.uint8]
 
 # A symbol travels in the same float column as numbers, as a hash beyond their range.
@@ -120,3 +122,8 @@ class Past(_Columns):
     ts: Ints
     flags: Bytes
     values: Floats
+
+    def without(self, flags: int) -> "Past":
+        """With the readings missing that have any of those flags."""
+        hidden = (self.flags & flags > 0)[:, None]
+        return replace(self, values=np.where(hidden, np.nan, self.values))

@@ -58,6 +58,7 @@ class Job:
     fitted: int
     current: bytes | None  # the document of the model that is running
     spellings: dict[float, str]
+    tainted: bool  # the running model must go, however well it does
     replacement: bytes | None = None  # to run instead of refitting, as in a rollback
 
 
@@ -120,6 +121,7 @@ def make_job(engine: Engine, task: Task) -> Job | None:
         int(owner["fitted"]),
         model.document if model else None,
         tables.symbols.of(rows),
+        bool(owner["tainted"]),
     )
 
 
@@ -139,7 +141,7 @@ def _work(job: Job, pasts: list[Past]) -> Finding:
         held = job.count * sum(map(len, pasts)) / max(sum(m.recent.count for m in job.members), 1)
         new_share = (job.count - job.fitted) / max(held, 1)
         current = predictor if predictor and job.feed.fits(predictor) else None
-        verdict = refit(job.feed, pasts, new_share, current, job.spellings)
+        verdict = refit(job.feed, pasts, new_share, current, job.spellings, job.tainted)
         predictor = verdict.predictor
         finding = Finding("accepted" if predictor else "rejected", verdict.note)
     if predictor is None:
@@ -185,7 +187,7 @@ def _still_holds(engine: Engine, job: Job) -> bool:
     model = tables.models.stored.get(int(task.owner(engine)["model"]))
     if (model and model.document) != job.current:
         return False
-    only_lent_history = task == Task(task.feed)
+    only_lent_history = task == Task(task.feed) and job.tainted == task.owner(engine)["tainted"]
     return only_lent_history or all(tables.generations[m.row] == m.generation for m in job.members)
 
 

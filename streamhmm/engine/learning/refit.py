@@ -37,10 +37,17 @@ def refit(
     new_share: float,
     current: Predictor | None,
     spellings: Mapping[float, str],
+    tainted: bool = False,
 ) -> Verdict:
-    """`new_share` is the part of each past that came after the last refit."""
+    """`new_share` is the part of each past that came after the last refit.
+
+    A `tainted` current model lends only the names of its states.
+    """
     window = Window.of(feed, pasts, current, spellings)
     if current and not window.suits(current):
+        current = None
+    old = current.regime if current else None
+    if tainted:
         current = None
     # The current model has seen none of the hold-out either, and the candidates get the rest.
     holdout = Holdout.of(
@@ -48,13 +55,12 @@ def refit(
     )
     earlier = holdout.training or window.training  # the readings may have only just begun
 
-    old = current.regime if current else None
     candidate = candidates.regime_candidate(feed, earlier, old)
     # A new mode or symbol is news whether or not it helps the forecast.
     is_rival = old and (
         feed.features or (old.states, old.ordered) == (candidate.states, candidate.ordered)
     )
-    regimes = _contest(holdout, old if is_rival else None, candidate)
+    regimes = _contest(holdout, old if is_rival and current else None, candidate)
     regime = (
         candidates.improved(feed, candidate, window.training) if regimes.is_new else regimes.winner
     )

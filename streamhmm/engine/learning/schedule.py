@@ -17,7 +17,8 @@ LONGEST_YOUNG, LONGEST_GROWN = 500, 2000
 
 def plan(row: View, refit: RefitSettings | None, now: int, streams: int = 1) -> None:
     """Set a stream's or a feed's next refit, counting from its last one."""
-    fitted, every = int(row["fitted"]), refit and refit.every
+    origin, every = int(row["origin"]), refit and refit.every
+    fitted = max(int(row["fitted"]) - origin, 0)
     row["not_before"] = NO_TIME
     if row["model"] == NONE:
         row["due"] = max(FIRST_FIT, fitted + FEWEST_NEW)
@@ -33,6 +34,13 @@ def plan(row: View, refit: RefitSettings | None, now: int, streams: int = 1) -> 
         row["due"] = fitted + min(max(fitted // 4, FEWEST_NEW), longest)
     else:
         row["due"] = FIRST_REFIT_OF_A_GIVEN_MODEL
+    row["due"] = min(row["due"] + origin, NEVER)
+
+
+def start_over(row: View) -> None:
+    """Refit now, and let the new model win, since the old one knows what it should not."""
+    if row["fitted"] > row["origin"]:
+        row["tainted"], row["due"], row["not_before"] = True, row["count"], NO_TIME
 
 
 def postpone(row: View) -> None:

@@ -26,7 +26,7 @@ def swap(tables: Tables, entry: Refitted) -> None:
         tables.streams[row]["stale"] = False
     if entry.outcome == "replayed":
         return
-    owner["fitted"] = entry.count
+    owner["fitted"], owner["tainted"] = entry.count, False
     members = 1
     if entry.stream is None:
         following = tables.streams["feed"] == entry.feed

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamhmm.base.times import MICROSECOND
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.ingest.observations import REVISION, Past, reading_of
+from streamhmm.engine.ingest.observations import EXCLUDED, REVISION, Past, reading_of
 from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.rows import NEVER, new_streams
 from streamhmm.engine.step.clock import LONGEST_GAP, count_steps
@@ -39,7 +39,8 @@ def as_series(
 
     Each step has a row, unless the series is `bounded` and would then be mostly gaps.
     """
-    past, ends = Past.joined(pasts), np.cumsum([len(own) for own in pasts])
+    past = Past.joined(pasts).without(EXCLUDED)
+    ends = np.cumsum([len(own) for own in pasts])
     firsts = [int(end) - len(own) for end, own in zip(ends, pasts, strict=True) if len(own)]
     steps, clock = _steps(feed, past.ts, firsts)
     rows = np.maximum(steps, 1)  # that each observation ends

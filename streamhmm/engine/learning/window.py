@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.ingest.observations import SYMBOL_FLOOR, Past, reading_of
+from streamhmm.engine.ingest.observations import EXCLUDED, FAULT, SYMBOL_FLOOR, Past, reading_of
 from streamhmm.engine.learning import candidates
 from streamhmm.engine.learning.timeline import as_series, at_every_step
 from streamhmm.engine.predictor import Predictor
@@ -43,7 +43,9 @@ class Window:
         current: Predictor | None,
         spellings: Mapping[float, str],
     ) -> Self:
-        pasts = [_possible(feed, at_every_step(feed, past)) for past in pasts]
+        pasts = [
+            _possible(feed, at_every_step(feed, past.without(EXCLUDED | FAULT))) for past in pasts
+        ]
         known = current.regime.emission.symbol_names if current else ()
         readings = [past.values[:, 0][~np.isnan(past.values[:, 0])] for past in pasts]
         symbolic = _is_symbolic(readings, bool(known)) if feed.symbolic is None else feed.symbolic

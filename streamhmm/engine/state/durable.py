@@ -15,6 +15,7 @@ from streamhmm.engine.settings import FeedSettings
 from streamhmm.engine.state.arena import Arena, Ragged
 from streamhmm.engine.state.models import Models
 from streamhmm.engine.state.naming import Keys, Source
+from streamhmm.engine.state.notes import Note
 from streamhmm.engine.state.rows import NONE, SCHEDULE, STREAM, Rows
 from streamhmm.engine.state.symbols import Symbols
 from streamhmm.engine.state.tables import Tables
@@ -27,10 +28,9 @@ Columns = dict[str, Any]  # of arrays
 # Whatever decides how kernels lay out memory is in this source, so nobody can forget to change it.
 LAYOUT = source_digest("engine")
 # The fields of the tables that last. Renaming or removing one needs a migration.
+_DERIVED = ("packed", "memory", "last_values", "open", "precedents", "at_fault")
 _LASTING = {
-    "streams": [
-        n for n in STREAM.names or () if n not in ("packed", "memory", "last_values", "open")
-    ],
+    "streams": [name for name in STREAM.names or () if name not in _DERIVED],
     "latest": ["seq", "ts", "status", "log_likelihood", "p_value", "anomaly_score", "alert"],
     "feed_rows": [name for name, _ in SCHEDULE],
 }
@@ -63,6 +63,7 @@ class Durable(Struct):
     alerts: list[Alert]
     spells: list[Spell]
     gatherings: dict[str, Gathering] = {}
+    notes: dict[int, list[Note]] = {}
     # As `table.field`, with the `lengths` and `values` of `beliefs` and `last_values`.
     columns: Columns = {}
 
@@ -98,6 +99,7 @@ def snapshot(tables: Tables) -> Callable[[], tuple[Durable, WorkingMemory]]:
         list(tables.alerts.open.values()),
         list(tables.alerts.spells.values()),
         dict(tables.gatherings),
+        dict(tables.notes),
     )
 
     def finish() -> tuple[Durable, WorkingMemory]:
@@ -174,7 +176,7 @@ def restore(durable: Durable, working: WorkingMemory | None) -> Tables:
     )
     tables.models.users.update(streams["model"].tolist() + tables.feed_rows["model"].tolist())
     tables.make_room_for_all()
-    tables.mark_open_alerts()
+    tables.set_notes(durable.notes)
     return tables
 
 

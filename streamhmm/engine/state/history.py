@@ -10,6 +10,7 @@ import numpy as np
 from streamhmm.base.times import NO_TIME
 from streamhmm.engine.ingest.observations import LATE, Bytes, Past
 from streamhmm.engine.results import Results
+from streamhmm.engine.state.notes import Note, flagged
 from streamhmm.engine.state.rows import NEVER, NONE, Rows, grown
 from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, kernel
 
@@ -116,6 +117,7 @@ class Recent:
     count: int  # of all that the stream has had
     limit: int
     since: int = NO_TIME  # if given, enough to reach back to this time will do
+    notes: Sequence[Note] = ()
 
     def whole(self, archive: Archive | None) -> Past:
         parts, found = [self.held], len(self.held)
@@ -125,7 +127,9 @@ class Recent:
                 found += len(chunk)
                 if found >= self.limit or _reaches(chunk, self.since):
                     break
-        return Past.joined(parts[::-1])[max(found - self.limit, 0) :]
+        past = Past.joined(parts[::-1])[max(found - self.limit, 0) :]
+        past.flags = flagged(past.flags, past.ts, self.notes)
+        return past
 
 
 def _reaches(past: Past, since: int) -> bool:

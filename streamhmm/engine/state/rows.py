@@ -13,8 +13,8 @@ NEVER = 1 << 62
 DAYS_KEPT = 15  # of a timetable: two weeks, and today
 
 # Stored by position, so add only at the end.
-STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late")
-OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE = range(len(STATUSES))
+STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late", "excluded")
+OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE, LEFT_OUT = range(len(STATUSES))
 
 # When to refit: shared by streams that have their own model and feeds that have a shared one.
 SCHEDULE = [
@@ -23,6 +23,8 @@ SCHEDULE = [
     ("due", "i8"),  # the count at which to refit
     ("not_before", "i8"),  # the time before which not to
     ("fitted", "i8"),  # the count at the last refit
+    ("origin", "i8"),  # and at the last reset, before which nothing is learned from
+    ("tainted", "?"),  # its model has learned from readings that were since set aside
 ]
 
 STREAM = np.dtype(
@@ -78,6 +80,12 @@ STREAM = np.dtype(
         ("edge", "f8"),
         ("beyond", "f8"),  # the recent share of readings that are still past that
         ("hot_model", "i8"),  # that it ran when it last scored high
+        # What people have said of it; see `notes.py` and `alerts/marks.py`.
+        ("precedents", "i4", (2,)),  # the span of its own
+        ("like", "i4"),  # the feature that last matched one
+        ("grace", "i4"),  # observations for which that still counts
+        ("at_fault", "i4"),  # a bit for each kind whose open alert is marked as a fault
+        ("excluded", "?"),  # its newest observation was
         # Its stay, as it is now or was when it got stuck.
         ("stuck_label", "f8"),
         ("steps", "f8"),
@@ -162,6 +170,7 @@ INCIDENT = np.dtype(
         ("usual_steps", "f8"),
         ("stuck_steps", "f8"),
         ("step", "f8"),  # its length in time, or 0
+        ("pace", "f8"),  # the usual time between its observations
         ("short_stays", "f8"),  # in a row, if that is the greater worry
         ("slot", "i8"),
         ("is_active", "?"),

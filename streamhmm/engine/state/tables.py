@@ -1,17 +1,20 @@
 """All that the engine remembers but history, and the bookkeeping of its rows and blocks."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+from msgspec import structs
 
-from streamhmm.engine.alerts.book import AlertBook
-from streamhmm.engine.alerts.kinds import KINDS
+from streamhmm.engine.alerts.book import Alert, AlertBook
+from streamhmm.engine.alerts.kinds import ANY_RULE, KINDS
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.state.arena import Arena
 from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.models import Models
 from streamhmm.engine.state.naming import Keys, Source
+from streamhmm.engine.state.notes import PRECEDENT, Note, Precedent
 from streamhmm.engine.state.rows import NONE, RESULT, grown, new_streams
 from streamhmm.engine.state.symbols import Symbols
 from streamhmm.engine.step.advance import Arrays
@@ -42,6 +45,8 @@ class Tables:
         self.symbols = Symbols()
         self.gatherings: dict[str, Gathering] = {}  # of joined streams, by name
         self.alerts = AlertBook([], [])
+        self.notes: dict[int, list[Note]] = {}  # a list is replaced, and never changed
+        self.precedents = np.zeros(0, PRECEDENT)
         self.streams = new_streams(0)
         self.latest = np.zeros(0, RESULT)
         self.models = Models()
@@ -68,6 +73,7 @@ class Tables:
             self.models.arena.cells,
             self.memories.cells,
             self.last_values.cells,
+            self.precedents,
         )
 
     def key(self, row: int) -> str:
@@ -120,6 +126,7 @@ class Tables:
         self.rows.pop(self.names[row], None)
         self.gatherings.pop(self.names[row], None)
         self.dormant.pop(row, None)
+        self.notes.pop(row, None)
         self.keys.release(row)
         self.symbols.release(row)
         self.names[row] = ""
@@ -193,10 +200,36 @@ class Tables:
 
     def mark_open_alerts(self) -> None:
         """Tell the kernel what the book holds."""
-        self.streams["open"] = 0
-        for name, kind in self.alerts.open:
-            if kind in KINDS and name in self.rows:
-                self.streams["open"][self.rows[name]] |= 1 << KINDS.index(kind)
+        self.streams["open"] = self.streams["at_fault"] = 0
+        for (name, kind), alert in self.alerts.open.items():
+            if (row := self.rows.get(name)) is not None:
+                bit = 1 << KINDS.index(kind) if kind in KINDS else ANY_RULE
+                self.streams["open"][row] |= bit & ~ANY_RULE
+                if any(note.alert == alert.id for note in self.notes.get(row, ())):
+                    self.streams["at_fault"][row] |= bit
+
+    def set_notes(self, notes: Mapping[int, list[Note]]) -> None:
+        """Replace some streams' notes, and tell the kernel."""
+        self.notes |= notes
+        precedents: list[Precedent] = []
+        for row, own in list(self.notes.items()):
+            first = len(precedents)
+            precedents += [one for note in own for one in note.precedents]
+            self.streams["precedents"][row] = first, len(precedents)
+            if not own:
+                del self.notes[row]
+        self.precedents = np.array(precedents, PRECEDENT)
+        self.mark_open_alerts()
+
+    def end_faults(self, alerts: Iterable[Alert]) -> None:
+        """Once alerts have resolved, what follows is learned again."""
+        for alert in alerts if self.notes else ():
+            row = self.rows.get(alert.stream, NONE)
+            for note in self.notes.get(row, ()) if alert.outcome else ():
+                if note.alert == alert.id:
+                    ended = structs.replace(note, end=min(note.end, alert.ts - 1))
+                    self.notes[row] = [ended if one is note else one for one in self.notes[row]]
+                    self.streams["at_fault"][row] &= ~(ANY_RULE * (alert.kind not in KINDS))
 
     def forecaster(self, row: int) -> Forecaster | None:
         """Of a stream that is not cold, over its blocks; None if it has no model."""

@@ -10,13 +10,22 @@ from streamhmm.engine.alerts.detector import SURPRISE, Evidence, as_score, detec
 from streamhmm.engine.alerts.habits import mind_stay, mind_timetable
 from streamhmm.engine.alerts.kinds import FLATLINE, OFF_SCHEDULE, STUCK, UNUSUAL
 from streamhmm.engine.alerts.life_cycle import follow_shift, life_cycle
+from streamhmm.engine.alerts.marks import excused
 from streamhmm.engine.alerts.silence import hear
 from streamhmm.engine.alerts.stuck import follow_stay
-from streamhmm.engine.ingest.observations import REVISION, STAMPED, SYMBOL_FLOOR, Bytes
+from streamhmm.engine.ingest.observations import (
+    EXCLUDED,
+    FAULT,
+    REVISION,
+    STAMPED,
+    SYMBOL_FLOOR,
+    Bytes,
+)
 from streamhmm.engine.learning.schedule import hurry, is_due
 from streamhmm.engine.state.rows import (
     IMPOSSIBLE,
     INCIDENT,
+    LEFT_OUT,
     MISSING,
     NONE,
     OK,
@@ -48,7 +57,7 @@ MISSES_TO_HURRY = 0.4  # of recent readings outside the 90% interval, four times
 
 
 class Arrays(NamedTuple):
-    """All that the engine remembers. A stream's row points into the last three."""
+    """All that the engine remembers. A stream's row points into the last four."""
 
     streams: Rows
     latest: Rows  # each stream's newest result
@@ -58,6 +67,7 @@ class Arrays(NamedTuple):
     packed: Floats  # predictors
     memories: Floats
     last_values: Floats
+    precedents: Rows
 
 
 class Inputs(NamedTuple):
@@ -86,6 +96,17 @@ class Turn(NamedTuple):
     incident: View
     values: Floats
     last: Floats  # the stream's values before it
+    precedents: Rows
+
+
+class _Seen(NamedTuple):
+    """What the detector is told of an observation."""
+
+    surprises: tuple[float, float]  # of each model
+    oddest: int  # feature
+    held: int  # steps before it at which the last value counted again
+    local: int  # its wall-clock time
+    is_fault: bool
 
 
 @kernel
@@ -101,7 +122,8 @@ def advance(
         stream, result, incident = arrays.streams[row], out.results[i], out.incidents[i]
         feed = arrays.feeds[stream.feed]
         last = arrays.last_values[stream.last_values : stream.last_values + feed.width]
-        turn = Turn(stream, feed, result, incident, batch.values[i][: feed.width], last)
+        precedents = arrays.precedents[stream.precedents[0] : stream.precedents[1]]
+        turn = Turn(stream, feed, result, incident, batch.values[i][: feed.width], last, precedents)
         incident.opened = incident.resolved = incident.adopted = incident.closed = 0
         if mode & OBSERVE:
             result.ts = batch.ts[i]
@@ -149,7 +171,7 @@ def _running(arrays: Arrays, stream: View) -> Running:
 
 @inlined
 def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -> None:
-    stream, feed, result, incident, values, last = turn
+    stream, feed, result, incident, values, last, _ = turn
     stream.count += 1
     feed.count += 1
     stream.heard = now
@@ -161,7 +183,11 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
     local = local_time(stream, feed, arrays.constants, ts)
     steps = tick(stream, feed, ts, local, flags)
     result.late = steps == LATE_STEP
-    result.status = _status(turn, flags & REVISION != 0)
+    result.status = _status(turn, flags)
+    if not result.late:
+        if stream.excluded:
+            last[: feed.features] = math.nan
+        stream.excluded = flags & EXCLUDED != 0
     if before != NO_TIME:
         note_gap(stream, ts - before)
     if now != NO_TIME and result.status != MISSING:
@@ -182,14 +208,17 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
                 stream.last_steps = 1
             if feed.revisions:
                 copy(memory, undo)
-        surprises, oddest = _filter(turn, running, seconds(ts, local))
+        is_fault = flags & FAULT != 0 or stream.at_fault != 0
+        surprises, oddest = _filter(turn, running, seconds(ts, local), is_fault)
         note_state(stream, result, running, is_redone)
         if not math.isnan(surprises[0]):
             held = steps - 1 if feed.hold and steps > 1 else 0
-            _judge(turn, running, surprises, held, local, alerting)
+            oddest = int(running.sources[oddest])
+            _judge(turn, running, _Seen(surprises, oddest, held, local, is_fault), alerting)
             if incident.opened | incident.adopted:
-                feature = int(running.sources[oddest]) if incident.opened else stream.odd_feature
+                feature = oddest if incident.opened else stream.odd_feature
                 incident.feature = min(feature, feed.features - 1)
+                incident.pace = stream.pace
                 _note_expectation(incident, running, _numbers(turn, running))
             if stream.open:
                 follow_shift(stream, incident, _numbers(turn, running))
@@ -200,10 +229,12 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
 
 
 @inlined
-def _status(turn: Turn, revises: bool) -> int:
-    stream = turn.stream
+def _status(turn: Turn, flags: int) -> int:
+    stream, revises = turn.stream, flags & REVISION != 0
     if turn.result.late:
         return REVISED if revises else TOO_LATE
+    if flags & EXCLUDED:
+        return LEFT_OUT
     if not _present(turn.values[: turn.feed.features]):
         return REVISED if revises else MISSING
     stream.numeric |= not stream.symbolic
@@ -211,22 +242,28 @@ def _status(turn: Turn, revises: bool) -> int:
 
 
 @inlined
-def _filter(turn: Turn, running: Running, clock: float) -> tuple[tuple[float, float], int]:
+def _filter(
+    turn: Turn, running: Running, clock: float, is_fault: bool
+) -> tuple[tuple[float, float], int]:
     """Predict, update and score. Returns each model's surprise, and the oddest feature."""
-    stream, feed, result, _, values, last = turn
+    stream, feed, result, _, values, last, _ = turn
     set_reading(running, values)
+    if stream.excluded:
+        running.reading[: header_of(running.regime.model).features] = math.nan
 
     predict(running, stream.last_steps)
 
-    regime, dynamics = update(running, clock)
+    regime, dynamics = update(running, clock, is_fault)
     lead = dynamics if running.dynamics_leads else regime
 
     if not math.isnan(lead.surprise.p_value):
         result.p_value = lead.surprise.p_value
         result.log_likelihood = lead.log_likelihood
         score(stream, running, result.p_value, values, last)
-    note_errors(running, values)
     surprises = regime.surprise.size, dynamics.surprise.size
+    if stream.excluded:
+        return surprises, 0
+    note_errors(running, values)
     if lead.log_likelihood == -math.inf or (values[0] >= SYMBOL_FLOOR and not len(running.keys)):
         result.status = IMPOSSIBLE
         result.log_likelihood = math.nan
@@ -242,36 +279,32 @@ def _filter(turn: Turn, running: Running, clock: float) -> tuple[tuple[float, fl
 
 
 @inlined
-def _judge(
-    turn: Turn,
-    running: Running,
-    surprises: tuple[float, float],
-    held: int,
-    local: int,
-    alerting: bool,
-) -> None:
+def _judge(turn: Turn, running: Running, seen: _Seen, alerting: bool) -> None:
     """Give it an anomaly score, and open and resolve alerts."""
-    stream, feed, result, incident, _, _ = turn
+    stream, feed, result, incident, values, _, precedents = turn
     evidence = Evidence(
-        surprises[0],
-        surprises[1],
+        seen.surprises[0],
+        seen.surprises[1],
         running.dynamics_leads,
         len(running.stays) > 0,
         _numbers(turn, running),
         running.errors,
+        seen.is_fault,
     )
     scores = detect(running.detector, evidence, stream, feed, incident)
+    if len(precedents):
+        scores = excused(scores, precedents, stream, incident, values[: feed.features], seen.oddest)
     stuck = 0.0
     if len(running.stays):
         state = argmax(filter_memory(running.regime.model, running.regime.memory).belief)
-        stuck = as_score(follow_stay(running.stays, state, held, incident))
+        stuck = as_score(follow_stay(running.stays, state, seen.held, seen.is_fault, incident))
     result.anomaly_score = max(scores.outlier, scores.unusual, scores.flatline, stuck)
     if not alerting:
         return
     if len(running.stays):
-        mind_stay(stream, feed, incident, stuck)
+        mind_stay(stream, feed, incident, stuck, precedents)
         if result.ts != NO_TIME:
-            mind_timetable(stream, feed, incident, running, local)
+            mind_timetable(stream, feed, incident, running, seen.local, precedents)
     else:  # its states are no longer modes
         incident.closed |= stream.open & (STUCK | OFF_SCHEDULE)
         stream.stuck_steps, stream.slot = math.inf, 0
@@ -280,6 +313,7 @@ def _judge(
     life_cycle(stream, feed, incident, scores)
     incident.resolved |= incident.closed
     stream.open = stream.open & ~incident.resolved | incident.opened
+    stream.at_fault &= ~incident.resolved
 
 
 @inlined

@@ -10,6 +10,7 @@ from streamhmm.hmm.emissions.categorical import UNKNOWN
 from streamhmm.hmm.inference import step
 from streamhmm.hmm.inference.predictive import Surprise, surprise_of
 from streamhmm.hmm.kernels.compiling import Floats, inlined, inner, kernel
+from streamhmm.hmm.kernels.layout import header_of, workspace
 
 PATIENCE = 1e-18  # about nine standard deviations; see `step.update`
 
@@ -29,7 +30,7 @@ def predict(running: Running, steps: int) -> None:
 
 
 @inlined
-def update(running: Running, clock: float) -> tuple[Update, Update]:
+def update(running: Running, clock: float, is_fault: bool) -> tuple[Update, Update]:
     """The regime model, and the dynamics model. Each prediction is left in its workspace."""
     regime = dynamics = Update(Surprise(math.nan, math.nan, 0), math.nan)
     # A loop, since a second call would compile it all again.
@@ -37,7 +38,10 @@ def update(running: Running, clock: float) -> tuple[Update, Update]:
         model, memory, work = running.dynamics if which else running.regime
         step.set_row(model, memory, running.reading, clock, work)
         surprise = surprise_of(model, memory, work)
-        found = Update(surprise, step.update(model, memory, clock, PATIENCE, work))
+        found = Update(surprise, step.condition(model, memory, PATIENCE, work))
+        if is_fault:  # it moves the belief, and not what is taken to be usual
+            workspace(work).row[: header_of(model).features] = math.nan
+        step.remember(model, memory, clock, work)
         regime, dynamics = (regime, found) if which else (found, dynamics)
     return regime, dynamics
 

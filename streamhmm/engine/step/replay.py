@@ -7,6 +7,7 @@ from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.state.feed_rows import feed_rows
+from streamhmm.engine.state.notes import PRECEDENT
 from streamhmm.engine.state.rows import RESULT, Rows, new_streams
 from streamhmm.engine.step.advance import OBSERVE, REPORT, Arrays, Inputs, Outputs, advance
 from streamhmm.engine.step.layout import predictor_header, predictor_work, running_of
@@ -35,6 +36,7 @@ class Replay:
             predictor.packed,
             self.memory,
             np.full(len(feed.columns), np.nan),
+            np.zeros(0, PRECEDENT),
         )
 
     def believe(self, belief: Belief) -> None:

@@ -58,18 +58,32 @@ def set_row(model: Packed, memory: Memory, values: Floats, clock: float, work: W
 
 @inner
 def update(model: Packed, memory: Memory, clock: float, patience: float, work: Work) -> float:
+    """`condition`, and `remember`."""
+    log_likelihood = condition(model, memory, patience, work)
+    remember(model, memory, clock, work)
+    return log_likelihood
+
+
+@inner
+def remember(model: Packed, memory: Memory, clock: float, work: Work) -> None:
+    """Add the workspace's row to what the emission knows of the past."""
+    past = filter_memory(model, memory).past
+    if len(past):
+        remembering.absorb(model, past, clock, workspace(work).row)
+
+
+@inner
+def condition(model: Packed, memory: Memory, patience: float, work: Work) -> float:
     """Condition on the workspace's row. Returns its log probability: -inf if it was impossible.
 
     It also counts as impossible when a state with no predicted mass fits it `1 / patience` times
     better than the prediction does. Otherwise a hand-written 0 would pin the belief for ever.
     The belief from before is left in the workspace's `predicted`.
     """
-    at_start, belief, past, _ = filter_memory(model, memory)
+    at_start, belief, _, _ = filter_memory(model, memory)
     room = workspace(work)
     logs = room.log_likelihood
     log_likelihoods(model, as_column(room.row), logs)
-    if len(past):
-        remembering.absorb(model, past, clock, room.row)
     best = argmax(logs[: len(belief)])
     for k in range(len(belief)):
         room.likelihood[k] = math.exp(logs[k] - logs[best])

@@ -17,6 +17,7 @@ from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import FeedSettings, Limits
 from streamhmm.formats.decoder import Decoder
 from streamhmm.service.config.cluster import ClusterSettings
+from streamhmm.service.config.notify import Destination
 from streamhmm.service.config.sections import LogSettings, NatsOutputSettings, OutputSettings
 from streamhmm.storage.settings import StorageSettings
 from streamhmm.transport import subjects
@@ -45,9 +46,12 @@ class Config(Section):
     data_dir: Path = Path("streamhmm-data")
     http: Address | None = Address("127.0.0.1", 9464)
     http_token: SecretStr | None = None
+    http_read_token: SecretStr | None = None  # it changes nothing
     http_open: bool = False  # serve beyond loopback without a token
+    http_url: str | None = Field(default=None, pattern=r"^https?://[^\s#]+$")  # for links to it
     output: OutputSettings = Field(default=OutputSettings(), validate_default=True)
     feeds: tuple[FeedSettings, ...] = Field(default=(), max_length=10_000)
+    notify: tuple[Destination, ...] = Field(default=(), max_length=100)
     storage: StorageSettings = StorageSettings()
     limits: Limits = Limits()
     refit_timeout: Duration = timedelta(minutes=10)
@@ -83,13 +87,44 @@ class Config(Section):
             pass
         raise ValueError(f"expected HOST:PORT or off, not {given!r}")
 
-    @field_validator("http_token", mode="before")
+    @field_validator("http_token", "http_read_token", "http_url", mode="before")
     @classmethod
     def _token(cls, given: Any) -> Any:
         return given or None  # an empty variable is an unset one, not a token that anyone knows
 
+    @field_validator("notify", mode="before")
+    @classmethod
+    def _destinations(cls, given: Any) -> Any:
+        """The environment can give a list of URLs, or one destination's keys."""
+        if isinstance(given, str):
+            return given.split()
+        if isinstance(given, dict):
+            return list(given.values()) if all(map(str.isdigit, given)) else [given]
+        return given
+
     @model_validator(mode="after")
-    def _check_topics(self) -> Self:
+    def _check(self) -> Self:
+        self._check_topics()
+        self._check_cluster()
+        return self
+
+    def checked(self) -> Self:
+        """After a copy with changes, which pydantic does not validate."""
+        self._check_topics()
+        self._check_cluster()
+        self.check_exposure()
+        return self
+
+    def check_exposure(self) -> None:
+        is_guarded = self.http_token or self.http_read_token or self.http_open
+        if self.http and not (is_loopback(self.http.host) or is_guarded):
+            raise ValueError(
+                f"serving HTTP on {self.http.host} shows every stream to whoever can reach it; "
+                "set http_token (STREAMHMM_HTTP_TOKEN), or http_open: true "
+                "(STREAMHMM_HTTP_OPEN=true) to do without one"
+            )
+
+    def _check_topics(self) -> None:
         seen = set()
         for feed in self.feeds:
             for filter in map(check_filter, [feed.topic, *feed.filters]):
@@ -98,10 +133,8 @@ class Config(Section):
             if (identity := (feed.topic, feed.name or feed.value)) in seen:
                 raise ValueError(f"two feeds read the same from {feed.topic}; give each a `name`")
             seen.add(identity)
-        return self
 
-    @model_validator(mode="after")
-    def _check_cluster(self) -> Self:
+    def _check_cluster(self) -> None:
         if self.cluster:
             output = self.output
             if output.home_assistant and self.cluster.publish_via != "mqtt":
@@ -119,7 +152,6 @@ class Config(Section):
                         f"the feed {feed.name} joins topics that the servers would put in "
                         "different partitions; run it on a single worker, or with `partitions: 1`"
                     )
-        return self
 
     @property
     def source(self) -> str:
@@ -140,6 +172,7 @@ class Config(Section):
 
 class _Environment(BaseSettings, Config, env_prefix="STREAMHMM_", env_nested_delimiter="__"):  # type: ignore[misc,unused-ignore]
     http: str = ""  # type: ignore[assignment]
+    notify: dict[str, Any] | list[Any] | str = ""  # type: ignore[assignment]
 
 
 def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:
@@ -158,10 +191,11 @@ def _anchored(document: Any, folder: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise ValueError("expected keys and values, such as `feeds:`")
     document.setdefault("data_dir", "streamhmm-data")
-    feeds = document.get("feeds")
+    feeds, notify = document.get("feeds"), document.get("notify")
     places: list[tuple[Any, str]] = [(document, "data_dir")]
     places += [(document.get(name), key) for name in ("broker", "cluster") for key in _BROKER_FILES]
     places += [(feed, "model") for feed in feeds] if isinstance(feeds, list) else []
+    places += [(one, "url_file") for one in (notify if isinstance(notify, list) else [notify])]
     for section, key in places:
         if isinstance(section, dict) and isinstance(section.get(key), str):
             section[key] = folder / Path(section[key]).expanduser()
@@ -171,6 +205,8 @@ def _anchored(document: Any, folder: Path) -> dict[str, Any]:
 def _merged(under: Any, over: Any) -> Any:
     if not isinstance(over, dict):
         return under if over is None else over
+    if isinstance(under, list) and all(map(str.isdigit, over)):  # as in STREAMHMM_NOTIFY__0__URL
+        return list(_merged({str(n): one for n, one in enumerate(under)}, over).values())
     under = under if isinstance(under, dict) else {}
     return under | {
         key: _merged(under.get(key), value) for key, value in over.items() if value is not None

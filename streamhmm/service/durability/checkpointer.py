@@ -24,9 +24,9 @@ class Checkpointer:
     """It writes on another thread, while the data path carries on."""
 
     def __init__(self, durable: DurableEngine, settings: StorageSettings, metrics: Metrics) -> None:
-        self._durable, self._settings, self._metrics = durable, settings, metrics
+        self._durable, self._metrics = durable, metrics
         self._last = time.monotonic()
-        self._expiry = Expiry(durable, settings.expire_after)
+        self.configure(settings)
         self._size = 0  # of the last checkpoint
         self._writing: asyncio.Task[None] | None = None
         self.failing = False
@@ -61,13 +61,21 @@ class Checkpointer:
                 self.failing = True
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def checkpoint(self) -> None:
-        if (
-            self._writing
-        ):  # whoever waited for it may have been cancelled, which its thread cannot be
-            await asyncio.wait([self._writing])
+    def configure(self, settings: StorageSettings) -> None:
+        self._settings = settings
+        self._expiry = Expiry(self._durable, settings.expire_after)
+
+    async def at_rest(self) -> None:
+        """Wait until all is applied, and no checkpoint is being written."""
         await self._durable.until_idle()
+        while self._writing and not self._writing.done():
+            await asyncio.wait([self._writing])
+            await self._durable.until_idle()
+
+    async def checkpoint(self) -> None:
+        await self.at_rest()
         self._writing = asyncio.create_task(self._write(self._durable.begin_checkpoint(self.keep)))
+        # Whoever waits for it may be cancelled, which its thread cannot be.
         await asyncio.shield(self._writing)
 
     async def _write(self, write: Callable[[], int]) -> None:

@@ -13,7 +13,7 @@ from streamhmm.base.times import now
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.configuring import configure, new_engine
 from streamhmm.engine.engine import Engine
-from streamhmm.engine.entries import Entry, Expired, Observed
+from streamhmm.engine.entries import Entry, Expired, Observed, Renamed, Reset
 from streamhmm.engine.feeds import Feed, filters_of
 from streamhmm.engine.results import Results
 from streamhmm.engine.state.durable import restore, snapshot
@@ -23,6 +23,7 @@ from streamhmm.service.config.sections import OutputSettings, subscriptions
 from streamhmm.service.durability.alert_log import AlertLog
 from streamhmm.service.durability.deduplicator import Deduplicator
 from streamhmm.service.durability.faults import Faults
+from streamhmm.service.oncall.desk import Desk
 from streamhmm.service.outbox import Outbox
 from streamhmm.storage import format_1
 from streamhmm.storage.archive import Archive, Checkpoint
@@ -33,6 +34,7 @@ from streamhmm.transport.protocol import Message
 
 MOST_UNSENT_BYTES = 32 << 20
 OnResults = Callable[[Results], None]
+_Take = Callable[[Results, list[Message]], None]
 
 
 def _ignore(_: Results) -> None:
@@ -46,6 +48,7 @@ class _Service(msgspec.Struct):
     owed: list[tuple[int, list[Message]]]
     filters: list[str]  # all that the broker's session may still be subscribed to
     alerts: list[Alert] = []
+    desk: Desk = msgspec.field(default_factory=Desk)
 
 
 class DurableEngine:
@@ -56,6 +59,7 @@ class DurableEngine:
         self.outbox = Outbox(output)
         self.deduplicator = Deduplicator()
         self.alert_log = AlertLog()
+        self.desk = Desk()
         self.filters: list[str] = []
         self.position = self.checkpointed = self.journal_bytes = 0
         self._unfinished: deque[tuple[int, Commit, Iterator[None]]] = deque()
@@ -108,8 +112,8 @@ class DurableEngine:
         """One that is in the journal."""
         if commit.receipts:
             self.deduplicator.note(commit.receipts)
-        if commit.entry:
-            slices = self._slices(position, commit.entry, commit.now, publish, each)
+        if commit.entry or commit.duty:
+            slices = self._slices(position, commit, publish, each)
             self._unfinished.append((position, commit, slices))
             self._idle.clear()
 
@@ -147,6 +151,8 @@ class DurableEngine:
         changes = configure(self.engine, feeds, now())
         self.alert_log.rename(changes.renamed)
         self.alert_log.note(a for a in changes.alerts if a.stream not in self.engine.streams)
+        self.desk.note(changes.alerts, now())
+        self.desk.rename(changes.renamed)
         vacated = [name for name in changes.renamed if name not in self.engine.streams]
         outputs = self.outbox.erasures(vacated) + self.outbox.alert_messages(changes.alerts)
         self.outbox.deliver(self.position, outputs)
@@ -167,9 +173,9 @@ class DurableEngine:
         history, feeds, position = self.engine.history, self.engine.feeds, self.position
         self.outbox.published(position)
         receipts, owed = self.deduplicator.snapshot(), list(self.outbox.owed)
-        service = msgspec.msgpack.encode(
-            _Service(receipts, owed, self.filters, self.alert_log.all())
-        )
+        alerts = self.alert_log.all()
+        self.desk.keep_only({alert.id for alert in (*alerts, *self.engine.open_alerts)})
+        service = msgspec.msgpack.encode(_Service(receipts, owed, self.filters, alerts, self.desk))
         finish_snapshot = snapshot(self.engine.tables)
         expired = list(history.expired)
         if history.logs[-1].size or len(history.logs) == 1:
@@ -204,6 +210,7 @@ class DurableEngine:
         self.outbox.owed.extend(service.owed)
         self.filters = service.filters
         self.alert_log.note(service.alerts)
+        self.desk = service.desk
         self.position = self.checkpointed = checkpoint.position
         return Engine(restore(checkpoint.durable, checkpoint.working))
 
@@ -223,24 +230,53 @@ class DurableEngine:
             self.work()
 
     def _slices(
-        self, position: int, entry: Entry, moment: int, publish: bool, each: OnResults
+        self, position: int, commit: Commit, publish: bool, each: OnResults
     ) -> Iterator[None]:
-        """Apply an entry, pausing between slices."""
-        engine, outbox = self.engine, self.outbox
+        """Apply a commit, pausing between slices."""
+        outbox, entry, moment = self.outbox, commit.entry, commit.now
 
         def take(results: Results, messages: list[Message]) -> None:
             self.alert_log.note(results.alerts)
+            self.desk.note(results.alerts, moment)
             each(results)
             if publish:
                 outbox.deliver(position, messages + outbox.alert_messages(results.alerts))
 
-        if not isinstance(entry, Observed):
-            gone = (
-                [engine.names[row] for row in entry.streams] if isinstance(entry, Expired) else []
-            )
-            take(engine.apply(entry, moment), outbox.erasures(filter(None, gone)) if gone else [])
-            self._forget(gone)
-            return
+        if commit.action:
+            self.desk.record(commit.action, moment)
+        if commit.duty:
+            self.desk.apply(commit.duty, moment)
+        if isinstance(entry, Observed):
+            yield from self._observe(position, entry, moment, publish, take)
+        elif entry:
+            self._change(entry, moment, take)
+
+    def _change(self, entry: Entry, moment: int, take: _Take) -> None:
+        """Any entry but observations, with what it does to the retained messages."""
+        engine, outbox = self.engine, self.outbox
+        changed = [entry.stream] if isinstance(entry, Reset | Renamed) else []
+        leaving = (
+            entry.streams if isinstance(entry, Expired) else changed * isinstance(entry, Renamed)
+        )
+        gone = [engine.names[row] for row in leaving]
+        results = engine.apply(entry, moment)
+        messages = outbox.erasures(filter(None, gone)) if gone else []
+        if changed:
+            messages += outbox.result_messages(engine.latest(np.array(changed)))
+        take(results, messages)
+        if isinstance(entry, Renamed):
+            self.alert_log.rename({gone[0]: entry.name})
+            self.desk.rename({gone[0]: entry.name})
+        elif isinstance(entry, Expired):
+            for name in gone:
+                self.alert_log.forget(name)
+            if not entry.deleted:  # or a retained reading would bring the stream back
+                self.deduplicator.retained.keep_topics_of(engine.streams)
+
+    def _observe(
+        self, position: int, entry: Observed, moment: int, publish: bool, take: _Take
+    ) -> Iterator[None]:
+        engine, outbox = self.engine, self.outbox
         for _, name, _ in entry.joined:
             if name not in engine.streams:
                 self.alert_log.forget(name)  # they were another quantity's
@@ -269,12 +305,6 @@ class DurableEngine:
         while done < len(rows):
             yield (piece := slice(done, done + self.engine.slice_size(rows[done:])))
             done = piece.stop
-
-    def _forget(self, streams: list[str]) -> None:
-        for name in streams:
-            self.alert_log.forget(name)
-        if streams:
-            self.deduplicator.retained.keep_topics_of(self.engine.streams)
 
 
 def _expired(commit: Commit) -> list[int]:

@@ -33,6 +33,7 @@ class Refits:
                 await self._process.prepare()
         while True:
             tasks, deadline = due_tasks(engine, now()), time.monotonic() + ROUND_SECONDS
+            edition = engine.tables.edition
             for task in tasks:
                 try:
                     await self.do(task)
@@ -40,15 +41,17 @@ class Refits:
                     raise
                 except StoreError:  # it stays due; the data path reports the disk
                     await asyncio.sleep(1)
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline or engine.tables.edition != edition:
                     break
             await asyncio.sleep(0 if tasks else IDLE_SECONDS)
 
     async def do(self, task: Task, replacement: bytes | None = None) -> Refitted | None:
         """With a `replacement`, run that predictor's document instead of fitting one."""
+        engine = self._durable.engine
+        edition = engine.tables.edition
         async with self._turn:
-            engine, started = self._durable.engine, time.perf_counter()
-            if not (replacement or task.is_due(engine)):
+            started = time.perf_counter()
+            if engine.tables.edition != edition or not (replacement or task.is_due(engine)):
                 return None
             if (job := make_job(engine, task)) is None:
                 return None

@@ -1,0 +1,1 @@
+"""What operators ask of a running worker, by command or over HTTP."""
