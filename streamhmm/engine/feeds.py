@@ -51,6 +51,8 @@ class Feed:
         forecast = self.settings.forecast
         if (forecast.above, forecast.below) != (None, None) and (self.features or self.symbolic):
             raise ValueError("`forecast.above` and `below` need a single numeric value")
+        if self.settings.range != (None, None) and self.symbolic:
+            raise ValueError("symbols have no `range`")
         for rule in self.settings.alerts.rules:
             if rule.states:
                 if self._named_states and (problems := self.idle_rules(self._named_states)):
@@ -176,7 +178,19 @@ class Feed:
         """The expressions for limits that come in the payload."""
         forecast = self.settings.forecast
         given = [forecast.above, forecast.below, *(r.limit for r in self.settings.alerts.rules)]
-        return tuple(dict.fromkeys(limit for limit in given if isinstance(limit, str)))
+        given += self.settings.range
+        return (*dict.fromkeys(limit for limit in given if isinstance(limit, str)), *self.coming)
+
+    @cached_property
+    def coming(self) -> tuple[str, ...]:
+        """Those for the inputs' values at the steps ahead, input by input."""
+        lists = self.settings.forecast.inputs.values()
+        return tuple(f"({found})[{step}]" for found in lists for step in range(self.horizon))
+
+    @cached_property
+    def model_inputs(self) -> tuple[str, ...]:
+        """Those that its learned models take."""
+        return self.inputs + ("public holiday",) * bool(self.settings.holidays and not self.model)
 
     @cached_property
     def level_names(self) -> tuple[str, ...]:
@@ -220,7 +234,7 @@ class Feed:
         return (
             features == self.features_but(predictor.unseen)
             and len(features) + len(predictor.unseen) == len(self.features)
-            and inputs <= {0, len(self.inputs)}
+            and inputs <= {0, len(self.model_inputs)}
         )
 
     def check_fits(self, predictor: Predictor) -> None:
@@ -262,7 +276,7 @@ class Feed:
     def modelling(self) -> tuple[Any, ...]:
         """All that decides which model its streams run. When that changes, they start afresh."""
         given = self.predictor and (self.predictor.stored.document, self.settings.refit is None)
-        return given, self.settings.learn, self.modelled, self.settings.revisions
+        return given, self.settings.learn, self.modelled, self.model_inputs, self.settings.revisions
 
 
 def filters_of(feeds: Iterable[Feed]) -> list[str]:

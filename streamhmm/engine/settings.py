@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from streamhmm.base.documents import Section
+from streamhmm.base.holidays import holiday_days
 from streamhmm.base.times import Duration, StepsOrDuration, Zone
 from streamhmm.base.topics import placeholders, template_filter
 from streamhmm.engine.alerts.settings import AlertSettings, Limit, Probability
@@ -17,6 +18,11 @@ from streamhmm.hmm.emissions.families import family_named
 
 def _family(name: str) -> str:
     family_named(name)
+    return name
+
+
+def _region(name: str) -> str:
+    holiday_days(name)
     return name
 
 
@@ -45,6 +51,8 @@ class ForecastSettings(Section):
     steps: int = Field(default=1, ge=1, le=1000)
     above: Limit | None = None  # adds the probability of having gone above it by each step
     below: Limit | None = None
+    total: bool = False  # adds the sum so far to each step
+    inputs: dict[str, str] = Field(default_factory=dict)  # where each one's coming values are
 
 
 class Part(Section):
@@ -74,6 +82,8 @@ class FeedSettings(Section):
     hold: bool = False
     revisions: bool = False
     timezone: Zone = "UTC"
+    range: tuple[Limit | None, Limit | None] = (None, None)  # of possible readings
+    holidays: Annotated[str, AfterValidator(_region)] | None = None
     model: Path | None = None
     learn: LearnSettings = LearnSettings()
     refit: RefitSettings | None = RefitSettings()  # None, written `false`, pins the model
@@ -119,12 +129,17 @@ class FeedSettings(Section):
             raise ValueError("`hold` needs an `interval`, at which the last value counts again")
         if isinstance(self.value, tuple) and len(set(self.value)) < len(self.value):
             raise ValueError("`value` lists a field twice")
+        low, high = self.range
+        if isinstance(low, float) and isinstance(high, float) and low >= high:
+            raise ValueError("`range` is the least and then the most that a reading can be")
+        for name in self.forecast.inputs.keys() - set(self.inputs):
+            raise ValueError(f"`forecast.inputs` names {name!r}, which is not among `inputs`")
         if self.join:
             self._check_join()
         return self
 
     def _check_join(self) -> None:
-        limits = [rule.limit for rule in self.alerts.rules]
+        limits = [*self.range, *(rule.limit for rule in self.alerts.rules)]
         if (
             self.value
             or self.stream

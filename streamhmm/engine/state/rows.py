@@ -65,6 +65,13 @@ STREAM = np.dtype(
         ("error", "f8"),
         ("naive_error", "f8"),
         ("misses", "f8"),  # since the last refit, forgetting quickly
+        # Its extremes, and how often it has been at each; see `step/bounds.py`.
+        ("least", "f8"),
+        ("most", "f8"),
+        ("at_least", "f8"),
+        ("at_most", "f8"),
+        ("measured", "f8"),  # readings
+        ("fractions", "?"),  # some were not whole
         # Alerts.
         ("open", "i4"),  # a bit for each kind
         ("calm", "i4"),  # ordinary observations in a row
@@ -120,6 +127,10 @@ FEED = np.dtype(
         ("refits", "?"),
         ("looks_ahead", "?"),  # Python has more to add to each of its results
         ("interval", "i8"),
+        ("range", "f8", 2),  # NaN where it has none, or that comes in a column
+        ("range_columns", "i8", 2),
+        ("standing", "i4"),  # the columns up to here, from `columns`, stand until another comes
+        ("holidays", "i8", 2),  # the span of their days among the constants
         ("levels", "i8", 2),  # the span of its quantile levels among the constants
         ("zone", "i8", 2),  # and of its time zone's changes, followed by their offsets
     ],
