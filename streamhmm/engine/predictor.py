@@ -1,7 +1,7 @@
 """What a stream runs: a regime model for its state and, if learned, one for its dynamics."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,14 +11,23 @@ import numpy as np
 from streamhmm.engine.alerts.detector import detector_size
 from streamhmm.engine.alerts.stuck import MOST_MODES, stays_size
 from streamhmm.engine.entries import StoredModel
+from streamhmm.engine.forecast.analogues import MOMENT_SIZE
+from streamhmm.engine.forecast.bounds import EXTREMES_SIZE
+from streamhmm.engine.forecast.calendar import HOLIDAY
+from streamhmm.engine.forecast.documents import (
+    analogues_document,
+    direct_document,
+    packed_analogues,
+    packed_direct,
+)
 from streamhmm.engine.ingest.observations import reading_of, symbol_key
-from streamhmm.engine.step.layout import PREDICTOR, predictor_header
+from streamhmm.engine.step.layout import PREDICTOR, memory_size
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import Memory, as_floats, work_size
 from streamhmm.hmm.model import HMM
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Predictor:
     """One or two models that are versioned, stored and replaced together."""
 
@@ -26,13 +35,28 @@ class Predictor:
     dynamics: HMM | None = None
     dynamics_leads: bool = False  # whether it gives the forecast, likelihood and p-value
     unseen: tuple[int, ...] = ()  # the positions of a vector's features that the models lack
+    is_learned: bool = False  # so it keeps to the bounds that its stream shows
+    direct: Floats | None = None  # packed, for the steps after the first where dynamics lead
+    analogues: Floats | None = None  # packed, for a stream that they forecast best
 
     @classmethod
     def from_document(cls, document: bytes) -> Self:
         fields = msgspec.json.decode(document)
         dynamics = fields["dynamics"] and HMM.from_dict(fields["dynamics"])
         regime = HMM.from_dict(fields["regime"])
-        return cls(regime, dynamics, fields["dynamics_leads"], tuple(fields.get("unseen", ())))
+        predictor = cls(
+            regime,
+            dynamics,
+            fields["dynamics_leads"],
+            tuple(fields.get("unseen", ())),
+            fields.get("learned", False),
+        )
+        direct, analogues = fields.get("direct"), fields.get("analogues")
+        return replace(
+            predictor,
+            direct=direct and packed_direct(direct, dynamics),
+            analogues=analogues and packed_analogues(analogues, regime),
+        )
 
     @property
     def models(self) -> list[HMM]:
@@ -45,7 +69,13 @@ class Predictor:
             "dynamics": self.dynamics and self.dynamics.to_dict(),
             "dynamics_leads": self.dynamics_leads,
         }
-        document = msgspec.json.encode(fields | ({"unseen": self.unseen} if self.unseen else {}))
+        extras = {
+            "unseen": self.unseen,
+            "learned": self.is_learned,
+            "direct": self.direct is not None and direct_document(self.direct),
+            "analogues": self.analogues is not None and analogues_document(self.analogues),
+        }
+        document = msgspec.json.encode(fields | {key: own for key, own in extras.items() if own})
         version = hashlib.blake2b(document, digest_size=3).hexdigest()
         return StoredModel(version, document, self.regime.states, self.regime.emission.symbol_names)
 
@@ -55,7 +85,9 @@ class Predictor:
         keys = [reading_of(symbol) for symbol in emission.symbol_names]
         labels = [symbol_key(name) for name in self.regime.states]
         features = emission.dimensions + len(self.unseen)
-        columns = max(len(model.emission.column_names) for model in self.models)
+        holidays = any(HOLIDAY in model.emission.input_names for model in self.models)
+        columns = max(len(model.emission.column_names) for model in self.models) - holidays
+        direct, analogues = (() if own is None else own for own in (self.direct, self.analogues))
         sources = np.delete(np.arange(columns + len(self.unseen)), self.unseen)
         states = len(self.regime.states)
         has_modes = 1 < states <= MOST_MODES and not emission.remembers
@@ -67,23 +99,35 @@ class Predictor:
             features=features,
             regime_size=len(self.regime.packed),
             dynamics_size=len(dynamics.packed) if dynamics else 0,
+            direct_size=len(direct),
+            analogues_size=len(analogues),
+            holidays=holidays,
             regime_memory=len(self.regime.first_memory()),
             dynamics_memory=len(dynamics.first_memory()) if dynamics else 0,
             detector_memory=detector_size(0 if keys else features, dynamics is not None),
             stays_memory=stays_size(states * has_modes),
+            extremes_memory=EXTREMES_SIZE * features * (self.is_learned and not keys),
+            moment_memory=MOMENT_SIZE * bool(len(analogues)),
             resting=self.regime.stationary.argmax() if has_modes and not self.regime.ordered else 0,
             dynamics_leads=self.dynamics_leads,
             work_size=max(features, *(work_size(model.packed) for model in self.models)),
         )
         return np.concatenate(
-            [header, keys, labels, sources, *(model.packed for model in self.models)]
+            [
+                header,
+                keys,
+                labels,
+                sources,
+                *(model.packed for model in self.models),
+                direct,
+                analogues,
+            ]
         )
 
     def first_memory(self) -> Memory:
         """That of a stream which has seen nothing."""
-        header = predictor_header(self.packed)
-        detector = np.zeros(header.detector_memory + header.stays_memory)
-        return np.concatenate([*(model.first_memory() for model in self.models), detector])
+        filters = np.concatenate([model.first_memory() for model in self.models])
+        return np.pad(filters, (0, memory_size(self.packed) - len(filters)))
 
     def summary(self) -> dict[str, Any]:
         """For people and programs to read."""
@@ -93,7 +137,11 @@ class Predictor:
             "family": self.regime.emission.kind.family,
             "states": self.regime.describe(),
             "transition": self.regime.mean_transition.tolist(),
-            "forecasts_from": "dynamics" if self.dynamics_leads else "regime",
+            "forecasts_from": "analogues"
+            if self.analogues is not None
+            else "dynamics"
+            if self.dynamics_leads
+            else "regime",
             "interval": last.step_seconds,
             "seasons": list(last.season_lengths),
         }

@@ -19,6 +19,7 @@ class Outlook:
     times: list[int]
     numbers: list[list[float]]  # its belief, and then its forecast
     passing: dict[str, list[float]]  # the probability of having gone "above" or "below" the limit
+    total: list[list[float]] | None = None  # like the forecast, of the sum so far
 
 
 @dataclass

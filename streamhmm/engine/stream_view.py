@@ -12,6 +12,7 @@ from streamhmm.engine.alerts.kinds import KINDS
 from streamhmm.engine.alerts.rules import Watched
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.forecast.forecaster import Forecaster
 from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning.timeline import as_series, in_time_order
 from streamhmm.engine.predictor import Predictor
@@ -19,7 +20,6 @@ from streamhmm.engine.results import Results
 from streamhmm.engine.state.history import Archive, Recent
 from streamhmm.engine.state.notes import exclusions
 from streamhmm.engine.state.rows import NEVER
-from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.engine.step.replay import Replay
 from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.hmm.series import Series

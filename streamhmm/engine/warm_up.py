@@ -34,7 +34,7 @@ def warm_up_forecasting() -> None:
     """What looking several steps ahead needs."""
     forecaster = warm_up_learning().stream("sample").forecaster()
     assert forecaster
-    forecaster.outlook(2)
+    forecaster.outlook(2, total=True)
     forecaster.passing("above", 0, 1)
 
 

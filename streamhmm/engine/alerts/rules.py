@@ -11,8 +11,8 @@ from streamhmm.engine.alerts.book import Alert, AlertBook, Spell
 from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.alerts.wording import duration
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.forecast.forecaster import Forecaster
 from streamhmm.engine.ingest.observations import SYMBOL_FLOOR, symbol_key
-from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import View
 

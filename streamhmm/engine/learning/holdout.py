@@ -45,13 +45,13 @@ class Holdout:
         except ValueError:
             return None
 
-    def loss(self, model: HMM) -> float:
+    def loss(self, model: HMM, analogues: Floats | None = None) -> float:
         """One step ahead: pinball loss, which compares any families, or log loss for symbols.
 
         Infinite for a numeric model that cannot have produced the data.
         """
         total = 0.0
-        for tested, results, numbers in self._forecasts(model):
+        for tested, results, numbers in self._forecasts(model, analogues):
             status = results["status"][1:]
             if model.emission.symbol_names:
                 scored = results["log_likelihood"][1:][status != MISSING]
@@ -74,10 +74,14 @@ class Holdout:
     def last(self, most: int) -> Self:
         return replace(self, sizes=[min(size, most) for size in self.sizes])
 
-    def _forecasts(self, model: HMM) -> Iterator[tuple[Past, Rows, Floats]]:
+    def _forecasts(
+        self, model: HMM, analogues: Floats | None = None
+    ) -> Iterator[tuple[Past, Rows, Floats]]:
         """Each hold-out with the observation before it, and their results and numbers."""
-        predictor = Predictor(model, unseen=self.window.unseen)
-        lead_in = REMEMBERING_LEAD_IN if model.emission.remembers else LEAD_IN
+        predictor = Predictor(model, unseen=self.window.unseen, analogues=analogues)
+        lead_in = (
+            REMEMBERING_LEAD_IN if model.emission.remembers or analogues is not None else LEAD_IN
+        )
         for past, size in zip(self.window.pasts, self.sizes, strict=True):
             if 0 < size < len(past):
                 replay, tested = Replay(self._feed, predictor), past[-size - 1 :]

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning import candidates
+from streamhmm.engine.learning.analogue_fit import fit_analogues
+from streamhmm.engine.learning.direct_fit import fit_direct
 from streamhmm.engine.learning.holdout import Holdout
 from streamhmm.engine.learning.window import Window
 from streamhmm.engine.predictor import Predictor
+from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
 
 LARGEST_HOLDOUT = 0.25  # of the window
@@ -66,7 +69,7 @@ def refit(
     )
     wants_dynamics = feed.settings.learn.dynamics and not (feed.model or window.symbols)
     if not wants_dynamics or candidate.emission.autoregressive:
-        predictor = Predictor(regime, unseen=window.unseen)
+        predictor = Predictor(regime, unseen=window.unseen, is_learned=not feed.model)
         return Verdict(_checked(predictor) if regimes.is_new else None, regimes.note)
 
     contest = _contest(
@@ -74,8 +77,17 @@ def refit(
     )
     dynamics = candidates.dynamics_model(window.training) if contest.is_new else contest.winner
     leads = _dynamics_leads(holdout, regimes.winner, contest.winner)
-    changed = regimes.is_new or contest.is_new or (current and leads != current.dynamics_leads)
-    predictor = Predictor(regime, dynamics, leads, window.unseen)
+    direct = fit_direct(dynamics, window.training, feed.horizon) if leads else None
+    analogues = _analogues(window, regime, dynamics if leads else regime)
+    predictor = Predictor(regime, dynamics, leads, window.unseen, True, direct, analogues)
+    # Those two have no contest of their own, and are the better for newer readings.
+    is_fresher = direct is not None or analogues is not None
+    changed = (
+        regimes.is_new
+        or contest.is_new
+        or is_fresher
+        or (current and leads != current.dynamics_leads)
+    )
     note = f"regime: {regimes.note}; dynamics: {contest.note}"
     return Verdict(_checked(predictor) if changed else None, note)
 
@@ -109,6 +121,18 @@ def _dynamics_leads(holdout: Holdout, regime: HMM, dynamics: HMM) -> bool:
     latest = holdout.last(LATEST)
     covered = latest.coverage(regime)
     return covered < POOR_COVERAGE and latest.coverage(dynamics) > covered
+
+
+def _analogues(window: Window, regime: HMM, leader: HMM) -> Floats | None:
+    """If they forecast clearly better, even though the leader has seen the hold-out."""
+    if (analogues := fit_analogues(regime, window.training)) is None:
+        return None
+    holdout = Holdout.of(window, LARGEST_HOLDOUT)
+    earlier = fit_analogues(regime, holdout.training) if holdout.training else None
+    is_better = earlier is not None and holdout.loss(
+        regime, earlier
+    ) <= CLEARLY_BETTER * holdout.loss(leader)
+    return analogues if is_better else None
 
 
 def _checked(predictor: Predictor) -> Predictor:

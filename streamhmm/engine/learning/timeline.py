@@ -1,9 +1,12 @@
 """A stream's stored past as a model sees it: in time order, with a row for every step."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamhmm.base.times import MICROSECOND
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.forecast.calendar import holiday_column
 from streamhmm.engine.ingest.observations import EXCLUDED, REVISION, Past, reading_of
 from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.rows import NEVER, new_streams
@@ -39,7 +42,7 @@ def as_series(
 
     Each step has a row, unless the series is `bounded` and would then be mostly gaps.
     """
-    past = Past.joined(pasts).without(EXCLUDED)
+    past = Past.joined([within_range(feed, own) for own in pasts]).without(EXCLUDED)
     ends = np.cumsum([len(own) for own in pasts])
     firsts = [int(end) - len(own) for end, own in zip(ends, pasts, strict=True) if len(own)]
     steps, clock = _steps(feed, past.ts, firsts)
@@ -60,7 +63,24 @@ def as_series(
     else:
         values = np.full((size, encoded.shape[1]), np.nan)
         values[places] = encoded
+    if len(feed.model_inputs) > len(feed.inputs):
+        values = np.column_stack([values, holiday_column(feed.settings.holidays, seconds)])
     return Series(values, links, seconds), places
+
+
+def within_range(feed: Feed, past: Past) -> Past:
+    """With the readings missing that the feed's `range` rules out."""
+    if feed.settings.range == (None, None):
+        return past
+    values = past.values.copy()
+    readings = values[:, : feed.dimensions]
+    for side, end in zip((-1, 1), feed.settings.range, strict=True):
+        ends = np.full(len(past), np.nan if end is None or isinstance(end, str) else end)
+        if isinstance(end, str):
+            sent = values[:, len(feed.modelled) + feed.limits.index(end)]
+            ends = sent[np.maximum.accumulate(np.arange(len(past)) * np.isfinite(sent))]
+        readings[(side * (readings - ends[:, None]) > 0).any(axis=1)] = np.nan
+    return replace(past, values=values)
 
 
 def at_every_step(feed: Feed, past: Past) -> Past:

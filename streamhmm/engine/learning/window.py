@@ -11,7 +11,7 @@ import numpy as np
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import EXCLUDED, FAULT, SYMBOL_FLOOR, Past, reading_of
 from streamhmm.engine.learning import candidates
-from streamhmm.engine.learning.timeline import as_series, at_every_step
+from streamhmm.engine.learning.timeline import as_series, at_every_step, within_range
 from streamhmm.engine.predictor import Predictor
 from streamhmm.hmm.emissions.categorical import spell
 from streamhmm.hmm.emissions.families import family_named
@@ -44,7 +44,8 @@ class Window:
         spellings: Mapping[float, str],
     ) -> Self:
         pasts = [
-            _possible(feed, at_every_step(feed, past.without(EXCLUDED | FAULT))) for past in pasts
+            _possible(feed, at_every_step(feed, within_range(feed, past).without(EXCLUDED | FAULT)))
+            for past in pasts
         ]
         known = current.regime.emission.symbol_names if current else ()
         readings = [past.values[:, 0][~np.isnan(past.values[:, 0])] for past in pasts]
@@ -72,7 +73,7 @@ class Window:
             series,
             candidates.GIVEN_PRIORS if feed.model else candidates.REGIME_PRIORS,
             features,
-            feed.inputs,
+            feed.model_inputs,
             self.symbols,
             _periods(feed, series),
             # Until its covariances have enough rows behind them, a vector has none.

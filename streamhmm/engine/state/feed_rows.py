@@ -9,6 +9,7 @@ import numpy as np
 from streamhmm.base.times import MICROSECOND, NO_TIME
 from streamhmm.engine.alerts.silence import AUTOMATIC
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.forecast.calendar import days_off
 from streamhmm.engine.settings import FeedSettings
 from streamhmm.engine.state.rows import FEED, NONE, Rows
 from streamhmm.engine.step.slices import observation_cost
@@ -41,10 +42,24 @@ def feed_rows(feeds: list[Feed]) -> tuple[Rows, Floats]:
         for name, values in (
             ("levels", settings.forecast.quantiles),
             ("zone", zone_changes(settings.timezone)),
+            ("holidays", days_off(settings.holidays)),
         ):
             row[name] = len(constants), len(constants) + len(values)
             constants += values
+        constants += [coming_column(feed, name) for name in feed.inputs]
+        row["standing"] = len(feed.columns) - len(feed.coming)
+        for side, end in enumerate(settings.range):
+            row["range"][side] = end if isinstance(end, float) else np.nan
+            if isinstance(end, str):
+                row["range_columns"][side] = len(feed.modelled) + feed.limits.index(end)
     return table, np.array(constants)
+
+
+def coming_column(feed: Feed, name: str) -> int:
+    """Where an input's values at the steps ahead begin; 0 if they are not sent."""
+    sent = list(feed.settings.forecast.inputs)
+    first = len(feed.columns) - len(feed.coming)
+    return first + sent.index(name) * feed.horizon if name in sent else 0
 
 
 def _silence(settings: FeedSettings) -> int:

@@ -13,8 +13,19 @@ NEVER = 1 << 62
 DAYS_KEPT = 15  # of a timetable: two weeks, and today
 
 # Stored by position, so add only at the end.
-STATUSES = ("ok", "missing", "warming_up", "impossible", "revised", "late", "excluded")
-OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE, LEFT_OUT = range(len(STATUSES))
+STATUSES = (
+    "ok",
+    "missing",
+    "warming_up",
+    "impossible",
+    "revised",
+    "late",
+    "excluded",
+    "out_of_range",
+)
+OK, MISSING, WARMING_UP, IMPOSSIBLE, REVISED, TOO_LATE, LEFT_OUT, OUT_OF_RANGE = range(
+    len(STATUSES)
+)
 
 # When to refit: shared by streams that have their own model and feeds that have a shared one.
 SCHEDULE = [

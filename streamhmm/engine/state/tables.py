@@ -9,6 +9,7 @@ from msgspec import structs
 from streamhmm.engine.alerts.book import Alert, AlertBook
 from streamhmm.engine.alerts.kinds import ANY_RULE, KINDS
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.forecast.forecaster import Forecaster
 from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.state.arena import Arena
 from streamhmm.engine.state.feed_rows import feed_rows
@@ -19,7 +20,6 @@ from streamhmm.engine.state.rows import NONE, RESULT, grown, new_streams
 from streamhmm.engine.state.symbols import Symbols
 from streamhmm.engine.step.advance import Arrays
 from streamhmm.engine.step.layout import memory_size, predictor_header, predictor_work
-from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.engine.step.slices import observation_cost
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, View, new_memory
 

@@ -13,6 +13,9 @@ from streamhmm.engine.alerts.life_cycle import follow_shift, life_cycle
 from streamhmm.engine.alerts.marks import excused
 from streamhmm.engine.alerts.silence import hear
 from streamhmm.engine.alerts.stuck import follow_stay
+from streamhmm.engine.forecast.analogues import follow_cycle
+from streamhmm.engine.forecast.bounds import note_extremes, range_of
+from streamhmm.engine.forecast.calendar import is_holiday
 from streamhmm.engine.ingest.observations import (
     EXCLUDED,
     FAULT,
@@ -29,6 +32,7 @@ from streamhmm.engine.state.rows import (
     MISSING,
     NONE,
     OK,
+    OUT_OF_RANGE,
     RESULT,
     REVISED,
     TOO_LATE,
@@ -40,7 +44,7 @@ from streamhmm.engine.step.filtering import hold, predict, set_reading, update
 from streamhmm.engine.step.layout import Running, leader, memory_size, model_feature, running_of
 from streamhmm.engine.step.reporting import report
 from streamhmm.engine.step.scoring import note_errors, prediction, score
-from streamhmm.engine.step.stays import note_gap, note_state, report_stay
+from streamhmm.engine.step.stays import note_gap, note_state, report_stay, step_length
 from streamhmm.hmm.emissions.distributions import TINY
 from streamhmm.hmm.inference.mixture import mixture_quantile
 from streamhmm.hmm.kernels.compiling import Floats, Ints, argmax, copy, inlined, inner, kernel
@@ -143,7 +147,9 @@ def advance(
             running = _running(arrays, stream)
             report_stay(stream, feed, result, running)
             if mode & REPORT:
-                report(running, arrays.constants[feed.levels[0] : feed.levels[1]], out.numbers[i])
+                levels = arrays.constants[feed.levels[0] : feed.levels[1]]
+                _set_next_inputs(arrays.constants, turn, running)
+                report(running, levels, range_of(feed, last, last), out.numbers[i])
         if mode & STOP_AT_REFIT and is_due(stream, feed, result.ts):
             return i + 1, True
         if mode & LOOK_AHEAD and feed.looks_ahead:
@@ -170,6 +176,21 @@ def _running(arrays: Arrays, stream: View) -> Running:
 
 
 @inlined
+def _set_next_inputs(constants: Floats, turn: Turn, running: Running) -> None:
+    stream, feed = turn.stream, turn.feed
+    features = header_of(running.regime.model).features
+    for c in range(len(running.reading)):
+        is_input = features <= c < len(running.sources)
+        column = int(constants[feed.holidays[1] + c - features]) if is_input else 0
+        running.reading[c] = turn.last[column] if column else math.nan
+    if len(running.reading) > len(running.sources):
+        local = local_time(stream, feed, constants, stream.clock) + step_length(stream, feed)
+        running.reading[-1] = is_holiday(
+            constants[feed.holidays[0] : feed.holidays[1]], local / 1e6
+        )
+
+
+@inlined
 def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -> None:
     stream, feed, result, incident, values, last, _ = turn
     stream.count += 1
@@ -187,10 +208,10 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
     if not result.late:
         if stream.excluded:
             last[: feed.features] = math.nan
-        stream.excluded = flags & EXCLUDED != 0
+        stream.excluded = flags & EXCLUDED != 0 or _is_out_of_range(turn)
     if before != NO_TIME:
         note_gap(stream, ts - before)
-    if now != NO_TIME and result.status != MISSING:
+    if now != NO_TIME and result.status != MISSING and result.status != OUT_OF_RANGE:
         hear(stream, incident, now, ts - before if flags & STAMPED and before != NO_TIME else 0)
 
     if stream.model != NONE and not result.late:
@@ -209,7 +230,9 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
             if feed.revisions:
                 copy(memory, undo)
         is_fault = flags & FAULT != 0 or stream.at_fault != 0
-        surprises, oddest = _filter(turn, running, seconds(ts, local), is_fault)
+        clock, holidays = seconds(ts, local), arrays.constants[feed.holidays[0] : feed.holidays[1]]
+        set_reading(running, values, is_holiday(holidays, clock))
+        surprises, oddest = _filter(turn, running, clock, is_fault)
         note_state(stream, result, running, is_redone)
         if not math.isnan(surprises[0]):
             held = steps - 1 if feed.hold and steps > 1 else 0
@@ -224,7 +247,7 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
                 follow_shift(stream, incident, _numbers(turn, running))
     result.alert = incident.opened != 0
     for c in range(0 if result.late else len(last)):
-        if c < feed.columns or not math.isnan(values[c]):  # a limit stands until another comes
+        if not (feed.columns <= c < feed.standing and math.isnan(values[c])):  # as a limit does
             last[c] = values[c]
 
 
@@ -235,10 +258,21 @@ def _status(turn: Turn, flags: int) -> int:
         return REVISED if revises else TOO_LATE
     if flags & EXCLUDED:
         return LEFT_OUT
+    if _is_out_of_range(turn):
+        return OUT_OF_RANGE
     if not _present(turn.values[: turn.feed.features]):
         return REVISED if revises else MISSING
     stream.numeric |= not stream.symbolic
     return REVISED if revises else WARMING_UP if stream.model == NONE else OK
+
+
+@inner
+def _is_out_of_range(turn: Turn) -> bool:
+    low, high = range_of(turn.feed, turn.values, turn.last)
+    found = False
+    for value in turn.values[: turn.feed.features]:
+        found |= value < low or high < value < SYMBOL_FLOOR
+    return found
 
 
 @inlined
@@ -247,7 +281,6 @@ def _filter(
 ) -> tuple[tuple[float, float], int]:
     """Predict, update and score. Returns each model's surprise, and the oddest feature."""
     stream, feed, result, _, values, last, _ = turn
-    set_reading(running, values)
     if stream.excluded:
         running.reading[: header_of(running.regime.model).features] = math.nan
 
@@ -261,8 +294,12 @@ def _filter(
         result.log_likelihood = lead.log_likelihood
         score(stream, running, result.p_value, values, last)
     surprises = regime.surprise.size, dynamics.surprise.size
+    if len(running.moment):
+        follow_cycle(running.analogues, running.moment[0], running.reading[0], stream.last_steps)
     if stream.excluded:
         return surprises, 0
+    if not is_fault:
+        note_extremes(running.extremes, values)
     note_errors(running, values)
     if lead.log_likelihood == -math.inf or (values[0] >= SYMBOL_FLOOR and not len(running.keys)):
         result.status = IMPOSSIBLE

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from streamhmm.engine.forecast.analogues import follow_cycle
 from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
 from streamhmm.engine.step.clock import LONGEST_GAP
 from streamhmm.engine.step.layout import Running
@@ -50,7 +51,9 @@ def update(running: Running, clock: float, is_fault: bool) -> tuple[Update, Upda
 def hold(running: Running, steps: int, last: Floats) -> None:
     """Count the last value again at each of some steps."""
     repeats = min(steps, LONGEST_GAP)
-    set_reading(running, last)
+    set_reading(running, last, math.nan)
+    for _ in range(repeats if len(running.moment) else 0):
+        follow_cycle(running.analogues, running.moment[0], running.reading[0], 1)
     for model, memory, work in (running.regime, running.dynamics):
         for n in range(repeats if len(model) else 0):
             step.predict(model, memory, 1 if n else 1 + steps - repeats, work)
@@ -59,7 +62,8 @@ def hold(running: Running, steps: int, last: Floats) -> None:
 
 
 @inner
-def set_reading(running: Running, values: Floats) -> None:
+def set_reading(running: Running, values: Floats, holiday: float) -> None:
+    running.reading[-1] = holiday  # unless the models take none, and a column has its place
     for c in range(len(running.sources)):
         running.reading[c] = values[int(running.sources[c])]
     running.reading[0] = encoded(running.reading[0], running.keys)

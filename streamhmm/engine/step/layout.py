@@ -1,7 +1,9 @@
 """A predictor, and a stream's memory under it, as the flat arrays that kernels read.
 
     packed:  PREDICTOR | symbol keys | labels | sources | regime model | dynamics model
+             | direct regressions | analogues
     memory:  the regime model's | the dynamics model's | the detector's | its stays
+             | its extremes | its moment
     work:    the regime model's rows | the dynamics model's | the reading | the errors
 
 Where readings are revised, a second copy of the memory follows: that from before the last reading.
@@ -11,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamhmm.engine.forecast.analogues import MOMENT
+from streamhmm.engine.forecast.bounds import EXTREMES
 from streamhmm.engine.state.rows import NONE
 from streamhmm.hmm.kernels.compiling import Floats, shared
 from streamhmm.hmm.kernels.layout import WORK_ROWS, Filter, Memory, View, Work, record
@@ -23,10 +27,15 @@ PREDICTOR, PREDICTOR_SIZE = record(
     ("features", "i8"),  # of the feed, which may have some that the models lack
     ("regime_size", "i8"),
     ("dynamics_size", "i8"),  # 0 if there is none
+    ("direct_size", "i8"),  # likewise
+    ("analogues_size", "i8"),
+    ("holidays", "i8"),  # 1 if the models take them, as an input after those columns
     ("regime_memory", "i8"),
     ("dynamics_memory", "i8"),
     ("detector_memory", "i8"),
     ("stays_memory", "i8"),  # 0 unless its states are modes
+    ("extremes_memory", "i8"),  # 0 unless it was learned
+    ("moment_memory", "i8"),
     ("resting", "i8"),  # the state that a timetable takes for rest
     ("dynamics_leads", "i8"),
     ("work_size", "i8"),
@@ -47,6 +56,10 @@ class Running(NamedTuple):
     detector: Floats
     stays: Floats
     resting: int
+    direct: Floats
+    analogues: Floats
+    extremes: View  # of each feature
+    moment: View  # one, if there are analogues
     reading: Floats  # room for an observation, as the models read it
     errors: Floats  # and for each feature's distance from the dynamics model's forecast
 
@@ -60,7 +73,7 @@ def predictor_header(packed: Floats) -> View:
 def memory_size(packed: Floats) -> int:
     header = predictor_header(packed)
     size: int = header.regime_memory + header.dynamics_memory + header.detector_memory
-    return size + int(header.stays_memory)
+    return size + int(header.stays_memory + header.extremes_memory + header.moment_memory)
 
 
 @shared
@@ -75,9 +88,14 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
     labels, rest = _split(rest, header.states)
     sources, rest = _split(rest, header.columns)
     regime, rest = _split(rest, header.regime_size)
-    dynamics = rest[: header.dynamics_size]
+    dynamics, rest = _split(rest, header.dynamics_size)
+    direct, rest = _split(rest, header.direct_size)
+    analogues = rest[: header.analogues_size]
     regime_memory, rest = _split(memory, header.regime_memory)
     dynamics_memory, rest = _split(rest, header.dynamics_memory)
+    detector, rest = _split(rest, header.detector_memory)
+    stays, rest = _split(rest, header.stays_memory)
+    extremes, rest = _split(rest, header.extremes_memory)
     return Running(
         keys,
         labels,
@@ -86,10 +104,14 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
         Filter(regime, regime_memory, work[:WORK_ROWS]),
         Filter(dynamics, dynamics_memory, work[WORK_ROWS : 2 * WORK_ROWS]),
         header.dynamics_leads != 0,
-        rest[: header.detector_memory],
-        rest[header.detector_memory :][: header.stays_memory],
+        detector,
+        stays,
         header.resting,
-        work[-2][: header.columns],
+        direct,
+        analogues,
+        records(extremes, EXTREMES),
+        records(rest[: header.moment_memory], MOMENT),
+        work[-2][: header.columns + header.holidays],
         work[-1][: header.features if header.dynamics_size else 0],
     )
 

@@ -2,30 +2,79 @@
 
 import math
 
+from streamhmm.engine.forecast.ahead import by_analogues
+from streamhmm.engine.forecast.bounds import bounds_of, keep_to
 from streamhmm.engine.state.rows import NONE
-from streamhmm.engine.step.layout import Running, model_feature
+from streamhmm.engine.step.layout import Running, leader, model_feature, running_of
+from streamhmm.hmm.emissions.families import locate
 from streamhmm.hmm.inference.implied import implied_belief
-from streamhmm.hmm.inference.predictive import next_belief, summarise
-from streamhmm.hmm.kernels.compiling import Floats, copy, inlined, shared
-from streamhmm.hmm.kernels.layout import filter_memory, header_of, workspace
+from streamhmm.hmm.inference.mixture import mixture_tails
+from streamhmm.hmm.inference.predictive import mixture_of, next_belief, summarise, weigh_components
+from streamhmm.hmm.inference.step import set_row
+from streamhmm.hmm.kernels.compiling import Floats, copy, inner, kernel, shared
+from streamhmm.hmm.kernels.layout import Work, filter_memory, header_of, workspace
 
 
-@inlined
-def report(running: Running, levels: Floats, out: Floats) -> None:
-    """Write the belief, the next belief and the forecast."""
+@inner
+def report(running: Running, levels: Floats, given: tuple[float, float], out: Floats) -> None:
+    """Write the belief, the next belief and the forecast, within the feed's `given` range.
+
+    The reading has the next observation's inputs, as far as they are known.
+    """
     model, memory, work = running.regime
     belief = filter_memory(model, memory).belief
-    states = len(belief)
+    states, size = len(belief), 1 + len(levels)
     copy(belief, out)
-    weights = out[states : 2 * states]
-    if running.dynamics_leads:
-        implied_belief(running.regime, running.dynamics, weights)
-        model, memory, work = running.dynamics
-        weights = workspace(work).predicted[: header_of(model).states]
-    next_belief(model, memory, weights)
-    forecast = out[2 * states :]
-    summarise(model, memory, weights, levels, forecast, work)
-    spread_out(running, forecast, 1 + len(levels))
+    weights, forecast = out[states : 2 * states], out[2 * states :]
+    if not by_analogues(running, levels, 1, weights, forecast, out[:0]):
+        if running.dynamics_leads:
+            implied_belief(running.regime, running.dynamics, weights)
+            model, memory, work = running.dynamics
+            weights = workspace(work).predicted[: header_of(model).states]
+        next_belief(model, memory, weights)
+        summarise(model, memory, weights, running.reading, levels, forecast, work)
+    spread_out(running, forecast, size)
+    for feature in range(0 if len(running.keys) else running.features):
+        keep_to(bounds_of(running.extremes, feature, given), forecast[feature * size :][:size])
+
+
+@kernel
+def report_next(
+    packed: Floats,
+    memory: Floats,
+    work: Work,
+    levels: Floats,
+    inputs: Floats,
+    given: tuple[float, float],
+    out: Floats,
+) -> None:
+    running = running_of(packed, memory, work)
+    set_inputs(running, inputs)
+    report(running, levels, given, out)
+
+
+@kernel
+def next_tails(
+    packed: Floats, memory: Floats, work: Work, inputs: Floats, d: int, x: float
+) -> tuple[float, float]:
+    """The probability that one of the models' features is next at most, and at least, x."""
+    running = running_of(packed, memory, work)
+    set_inputs(running, inputs)
+    model, own, room = leader(running)
+    weights = workspace(room).predicted[: header_of(model).states]
+    next_belief(model, own, weights)
+    set_row(model, own, running.reading, math.nan, room)
+    locate(model, room)
+    weigh_components(model, weights, room)
+    below, above, _ = mixture_tails(mixture_of(model, d, room), x)
+    return below, above
+
+
+@inner
+def set_inputs(running: Running, inputs: Floats) -> None:
+    features = header_of(running.regime.model).features
+    for c in range(len(running.reading)):
+        running.reading[c] = inputs[c - features] if 0 <= c - features < len(inputs) else math.nan
 
 
 @shared

@@ -20,7 +20,10 @@ def observation_cost(feed: Feed, states: int) -> float:
     cost = filtering * (HELD_STEPS if feed.settings.hold else 1) + writing * forecast.steps
     if feed.looks_ahead:
         simulated = feed.dimensions * (feed.horizon + forecast.steps - 2)
-        cost += 200 * (1 + len(feed.settings.alerts.rules)) + 600 * simulated
+        is_simulated = feed.model or not feed.settings.learn.dynamics or feed.settings.learn.family
+        cost += (
+            200 * (1 + len(feed.settings.alerts.rules)) + (600 if is_simulated else 30) * simulated
+        )
     return cost
 
 

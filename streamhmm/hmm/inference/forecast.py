@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,10 +87,22 @@ class Forecast:
         size = self._header.symbols or self._header.features * (1 + len(chosen))
         out = np.empty((len(self.belief), size))
         for step in range(self._exact_steps):
-            summarise(self._model, self._memory, self.belief[step], chosen, out[step], self._work)
+            summarise(
+                self._model,
+                self._memory,
+                self.belief[step],
+                chosen[:0],
+                chosen,
+                out[step],
+                self._work,
+            )
         if self._exact_steps < len(out):
             paths = self.paths[:, 1:]
-            table = np.concatenate([[paths.mean(axis=0)], np.quantile(paths, chosen, axis=0)])
+            is_counts = self._header.distribution >= ROOT_STUDENT
+            method: Any = "inverted_cdf" if is_counts else "linear"
+            table = np.concatenate(
+                [[paths.mean(axis=0)], np.quantile(paths, chosen, axis=0, method=method)]
+            )
             out[1:] = table.transpose(1, 2, 0).reshape(-1, size)
         return out
 

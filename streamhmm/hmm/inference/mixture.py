@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from streamhmm.hmm.emissions.distributions import (
     NORMAL,
     POISSON,
@@ -53,7 +55,7 @@ def mixture_quantile(mixture: Mixture, level: float) -> float:
     if mixture.kind >= POISSON:
         return _count_quantile(mixture, level)
     x = _continuous_quantile(mixture, level)
-    return unroot(x) if mixture.kind == ROOT_STUDENT else x
+    return float(np.rint(unroot(x))) if mixture.kind == ROOT_STUDENT else x
 
 
 @inlined

@@ -71,9 +71,15 @@ def mixture_of(model: Packed, feature: int, work: Work) -> Mixture:
 
 @kernel
 def summarise(
-    model: Packed, memory: Memory, weights: Belief, levels: Floats, out: Floats, work: Work
+    model: Packed,
+    memory: Memory,
+    weights: Belief,
+    row: Floats,
+    levels: Floats,
+    out: Floats,
+    work: Work,
 ) -> None:
-    """The next observation, given its states' probabilities.
+    """The next observation, given its states' probabilities and any inputs in a `row`.
 
     Writes each symbol's probability, or for each feature its mean and then its quantiles.
     """
@@ -82,7 +88,7 @@ def summarise(
         out[symbol] = symbol_probability(model, weights, symbol)
     if header.symbols:
         return
-    set_row(model, memory, levels[:0], math.nan, work)
+    set_row(model, memory, row, math.nan, work)
     locate(model, work)
     weigh_components(model, weights, work)
     for d in range(header.features):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamhmm.hmm.emissions import correlated, remembering
-from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
 from streamhmm.hmm.emissions.families import locate
 from streamhmm.hmm.inference.mixture import Mixture, mixture_quantile
 from streamhmm.hmm.inference.predictive import mixture_of, weigh_components
@@ -99,7 +98,5 @@ def _draw(model: Packed, feature: int, component: int, draw: float, work: Work) 
     if math.isnan(locations[component]):
         return math.nan
     weights[0] = 1.0
-    x = mixture_quantile(
-        Mixture(kind, df, weights[:1], locations[component:], scales[component:]), draw
-    )
-    return float(np.rint(x)) if kind == ROOT_STUDENT else x
+    one = Mixture(kind, df, weights[:1], locations[component:], scales[component:])
+    return mixture_quantile(one, draw)

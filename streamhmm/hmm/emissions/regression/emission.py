@@ -119,7 +119,7 @@ class Regression(Remembering):
             x, y, weights = self._scaled_problem(training, rows, d)
             for _ in range(2):
                 trust = weights * self._trust(y - x @ pooled[d], spread[d])
-                pooled[d] = _ridge(x, y, trust, np.zeros_like(pooled[d]), POOLED_RIDGE)
+                pooled[d] = ridge(x, y, trust, np.zeros_like(pooled[d]), POOLED_RIDGE)
                 squares = trust @ (y - x @ pooled[d]) ** 2 + VARIANCE_PRIOR
                 spread[d] = max(math.sqrt(squares / (weights.sum() + VARIANCE_PRIOR)), 0.3)
         return self.model_copy(update={"pooled": pooled, "spread": spread})
@@ -130,7 +130,7 @@ class Regression(Remembering):
             x, y, recency = self._scaled_problem(training, rows, d)
             for k, weights in enumerate(posteriors.T * recency):
                 trust = weights * self._trust(y - x @ coefficients[k, d], scales[k, d])
-                coefficients[k, d] = _ridge(x, y, trust, pooled, STATE_RIDGE)
+                coefficients[k, d] = ridge(x, y, trust, pooled, STATE_RIDGE)
                 squares = trust @ (y - x @ coefficients[k, d]) ** 2 + VARIANCE_PRIOR * spread**2
                 variance = squares / (weights.sum() + VARIANCE_PRIOR)
                 scales[k, d] = math.sqrt(max(variance, 0.001 * spread**2))
@@ -195,7 +195,7 @@ class Regression(Remembering):
         return np.asarray(np.log(self.scales).mean(axis=1))
 
 
-def _ridge(x: Floats, y: Floats, weights: Floats, centre: Floats, pull: float) -> Floats:
+def ridge(x: Floats, y: Floats, weights: Floats, centre: Floats, pull: float) -> Floats:
     """Weighted least squares, pulled towards `centre` in a way that does not depend on units."""
     weighted = x.T * weights
     gram = weighted @ x

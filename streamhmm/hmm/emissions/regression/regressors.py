@@ -162,6 +162,17 @@ def describe(model: Packed, past: Floats, clock: float, row: Floats) -> None:
 
 
 @inner
+def describe_level(model: Packed, past: Floats, d: int, means: Floats) -> tuple[float, float]:
+    """The two sizes of a feature's errors, and how far each season's mean is from its last value."""
+    recent, seasons = _feature_past(model, past, d)
+    periods = periods_in(model)
+    for p in range(len(periods)):
+        means[p] = records(seasons, SEASON)[0].mean - recent.last
+        seasons = seasons[_season_size(periods[p]) :]
+    return recent.fast_error, recent.slow_error
+
+
+@inner
 def absorb(model: Packed, past: Floats, clock: float, row: Floats) -> None:
     """Add a described row to the past."""
     header = header_of(model)

@@ -1,0 +1,137 @@
+"""Fitting a ridge regression for each of some horizons; see `forecast/direct.py`."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from streamhmm.engine.forecast.direct import (
+    DIRECT,
+    FACTORS,
+    FIT,
+    HARMONICS,
+    LEVELS,
+    NARROWEST,
+    ORIGIN,
+    ORIGIN_SIZE,
+    describe_origins,
+)
+from streamhmm.hmm.emissions.distributions import ANSCOMBE, ROOT_STUDENT
+from streamhmm.hmm.emissions.regression.emission import ridge
+from streamhmm.hmm.emissions.regression.regressors import BASELINE_SIZE
+from streamhmm.hmm.kernels.compiling import Floats, Ints
+from streamhmm.hmm.kernels.layout import as_floats, header_of
+from streamhmm.hmm.learning.data import Training
+from streamhmm.hmm.model import HMM
+from streamhmm.hmm.series import LINK_STEPS, Series
+
+HORIZONS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 72, 96, 168, 240, 336, 504, 720, 1000])
+USUAL_REACH = 48  # steps, which is about what the dashboard shows
+NEWEST = 4000  # origins
+HALF_LIFE = 1500  # of an origin's weight
+RIDGE, WAVE_RIDGE = 10.0, 50.0  # in origins' worth
+FEWEST_ORIGINS = 20
+SETTLING = 3  # readings, before the errors' size means anything
+
+
+def fit_direct(dynamics: HMM, training: Training, reach: int) -> Floats | None:
+    """Packed. None if the series is too short for two horizons."""
+    series, header = training.series, header_of(dynamics.packed)
+    horizons = HORIZONS[: np.searchsorted(HORIZONS, max(reach, USUAL_REACH)) + 1]
+    targets = _targets(series, horizons)
+    # Errors of overlapping spans are alike, so a far horizon needs more of them.
+    enough = (targets >= 0).sum(axis=1) >= np.maximum(FEWEST_ORIGINS, 4 * horizons)
+    horizons, targets = horizons[enough], targets[enough]
+    if len(horizons) < 2 or horizons[0] != 1:
+        return None
+    width = (header.row_size - header.columns) // header.features - BASELINE_SIZE
+    width += len(dynamics.emission.season_lengths)
+    origins = np.empty((len(horizons), len(series), ORIGIN_SIZE + width))
+    fits, growths = [], []
+    for d, values in enumerate(training.values.T):
+        past, ask = np.empty(header.past_size), (horizons, targets, d)
+        describe_origins(
+            dynamics.packed, series.values, series.links, series.seconds, past, ask, origins
+        )
+        is_counts = header.distribution == ROOT_STUDENT
+        z = np.sqrt(np.abs(values + ANSCOMBE)) if is_counts else values
+        own, growth = _fit_feature(origins, targets, z, training.ages, horizons)
+        fits.append(own)
+        growths.append(growth)
+    head = as_floats(DIRECT, horizons=len(horizons), regressors=width, growth=np.median(growths))
+    packed = np.concatenate([head, horizons, *fits])
+    return packed if np.isfinite(packed).all() else None
+
+
+def _targets(series: Series, horizons: Ints) -> Ints:
+    """By horizon and origin, the row that many steps later in the same sequence; or -1."""
+    rows = np.arange(len(series))
+    steps = np.cumsum(np.where(series.starts, 2 * HORIZONS[-1], LINK_STEPS[series.links]))
+    wanted = steps + horizons[:, None]
+    found = np.minimum(np.searchsorted(steps, wanted), len(series) - 1)
+    is_settled = rows - np.maximum.accumulate(rows * series.starts) >= SETTLING
+    is_origin = is_settled & (rows >= len(series) - NEWEST)
+    return np.where((steps[found] == wanted) & is_origin, found, -1)
+
+
+def _fit_feature(
+    origins: Floats, targets: Ints, z: Floats, ages: Floats, horizons: Ints
+) -> tuple[Floats, float]:
+    """Its fits, and the power of the horizon by which errors grow beyond the last."""
+    fits, coefficients, sizes = np.zeros(len(targets), FIT), [], []
+    scores = np.zeros(targets.shape)
+    for k, (known, target) in enumerate(zip(origins, targets, strict=True)):
+        rows = np.flatnonzero((target >= 0) & np.isfinite(z) & np.isfinite(z[target]))
+        if len(rows) < 2:
+            return np.full(1, np.nan), 0.0
+        origin = np.ascontiguousarray(known[rows, :ORIGIN_SIZE]).view(ORIGIN)[:, 0]
+        x, y = known[rows, ORIGIN_SIZE:], z[target[rows]] - origin["last"]
+        recency = 0.5 ** (ages[rows] / HALF_LIFE)
+        trust = recency / (origin["fast"] + origin["slow"])
+        for _ in range(2):
+            beta = _ridge(x, y, trust, RIDGE)
+            scale = _fit_scale(fits[k], origin, errors := y - x @ beta, recency)
+            trust = recency / scale / np.hypot(1, errors / scale / 1.5)
+        # The errors of a fit to few independent spans understate those of its forecasts.
+        scaled = errors / scale * (1 + x.shape[1] * np.sqrt(horizons[k]) / len(rows) / 2)
+        fits[k]["quantiles"] = np.quantile(scaled, LEVELS)
+        fits[k]["mean"] = scaled.clip(*fits[k]["quantiles"][[0, -1]]).mean()
+        scores[k, rows[np.argsort(scaled)]] = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
+        coefficients.append(beta)
+        sizes.append(np.abs(errors).mean() + 1e-100)
+    fits["loadings"] = _loadings(scores)
+    growth = np.log(sizes[-1] / sizes[len(sizes) // 2 - 1]) / np.log(
+        horizons[-1] / horizons[len(sizes) // 2 - 1]
+    )
+    table = np.hstack([fits.view(np.float64).reshape(len(fits), -1), coefficients])
+    return table.ravel(), float(np.clip(growth, 0, 0.7))
+
+
+def _fit_scale(fit: np.void, origin: NDArray[np.void], errors: Floats, recency: Floats) -> Floats:
+    """Set how the size of errors follows recent ones and the season, and return it."""
+    usual = (origin["fast"] + origin["slow"]) / 2
+    sizes = np.abs(errors) / usual
+    sizes = np.minimum(sizes, 5 * sizes.mean()) + 1e-3
+    parts = np.column_stack([origin["fast"], origin["slow"]]) / usual[:, None]
+    fit["fast"], fit["slow"] = weights = np.maximum(_ridge(parts, sizes, recency, 1), 1e-4)
+    level = parts @ weights
+    waves = np.exp(2j * np.pi * origin["turns"])[:, None] ** np.arange(1, HARMONICS + 1)
+    waves = np.hstack([waves.real, waves.imag]) * origin["turns"].any()
+    relative = sizes / level
+    fit["waves"] = _ridge(waves, relative / relative.mean() - 1, recency, WAVE_RIDGE)
+    return np.asarray(usual * level * np.maximum(1 + waves @ fit["waves"], NARROWEST))
+
+
+def _ridge(x: Floats, y: Floats, weights: Floats, pull: float) -> Floats:
+    return ridge(x, y, weights / weights.mean(), np.zeros(x.shape[1]), pull)
+
+
+def _loadings(scores: Floats) -> Floats:
+    """Principal axes of the horizons' errors, leaving to each what it shares with no other."""
+    unit = scores / np.sqrt((scores**2).sum(axis=1, keepdims=True) + 1e-9)
+    shared = unit @ unit.T
+    np.fill_diagonal(shared, 0)
+    np.fill_diagonal(shared, shared.max(axis=1) ** 0.75)
+    variances, axes = np.linalg.eigh(shared)
+    loadings = (axes * np.sqrt(variances.clip(0)))[:, ::-1][:, :FACTORS]
+    loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1)
+    return np.pad(loadings, ((0, 0), (0, FACTORS - loadings.shape[1])))
