@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -61,12 +62,25 @@ def link_over(steps: Ints) -> Links:
 
 
 def _seconds(times: ArrayLike, count: int) -> Floats:
-    given = np.asarray(times)
+    given = _wall_clock(times)
     if given.shape != (count,):
         raise ValueError(f"times must hold one time for each of the {count} observations")
     if given.dtype.kind not in "iuf":
         given = (given.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return np.array(given, dtype=np.float64)
+
+
+def _wall_clock(times: Any) -> NDArray[Any]:
+    """Times that have a zone, as its clocks read them. Left to numpy, they would become UTC."""
+    kind = getattr(times, "dtype", None)
+    if getattr(kind, "time_zone", None):  # polars
+        times = times.dt.replace_time_zone(None)
+    elif getattr(kind, "tz", None):  # pandas
+        times = getattr(times, "dt", times).tz_localize(None)
+    given = np.asarray(times)
+    if given.dtype == object and given.ndim == 1:
+        return np.array([t.replace(tzinfo=None) if isinstance(t, datetime) else t for t in given])
+    return given
 
 
 def column_names(x: Any) -> list[str]:
