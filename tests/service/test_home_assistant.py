@@ -71,7 +71,7 @@ def test_each_kind_of_stream_is_a_device_whose_templates_read_its_results(broker
 
         forecast = home.result(awkward)["forecast"]
         assert home.value(awkward, "State") == "quiet"
-        assert float(home.value(awkward, "Forecast")) == forecast["mean"]
+        assert float(home.value(awkward, "Forecast")) == forecast["quantiles"]["0.5"]
         assert home.attributes(awkward, "Forecast") == {"quantiles": forecast["quantiles"]}
         assert home.attributes(awkward, "State") == {"belief": home.result(awkward)["belief"]}
         assert home.value("weather/a", "Forecast") == "umbrella"
@@ -79,8 +79,8 @@ def test_each_kind_of_stream_is_a_device_whose_templates_read_its_results(broker
         chances = home.attributes("weather/a", "Forecast")["probabilities"]
         assert chances == pytest.approx({"umbrella": 0.585, "none": 0.415})
         forecast = home.result("pump/a")["forecast"]
-        for feature, mean in forecast["mean"].items():
-            assert float(home.value("pump/a", f"Forecast {feature}")) == mean
+        for feature, own in forecast["quantiles"].items():
+            assert float(home.value("pump/a", f"Forecast {feature}")) == own["0.5"]
             quantiles = home.attributes("pump/a", f"Forecast {feature}")["quantiles"]
             assert quantiles == forecast["quantiles"][feature]
 

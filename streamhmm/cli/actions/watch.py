@@ -47,10 +47,11 @@ def _forecast(forecast: dict[str, Any]) -> str:
     if "probabilities" in forecast:
         symbol = max(forecast["probabilities"], key=forecast["probabilities"].get)
         return f"{symbol} {forecast['probabilities'][symbol]:.0%}"
-    quantiles = list(forecast["quantiles"].values())
-    if isinstance(forecast["mean"], dict) or not quantiles:
-        return _short(forecast["mean"])
-    return f"{_short(forecast['mean'])} ({_short(quantiles[0])} to {_short(quantiles[-1])})"
+    mean, quantiles = forecast["mean"], forecast["quantiles"]
+    if isinstance(mean, dict):
+        return _short({name: quantiles[name].get("0.5", mean[name]) for name in mean})
+    middle, ends = _short(quantiles.get("0.5", mean)), list(quantiles.values())
+    return f"{middle} ({_short(ends[0])} to {_short(ends[-1])})" if len(ends) > 1 else middle
 
 
 def _short(value: Any) -> str:

@@ -60,7 +60,8 @@ def _forecasts(topic: str, shape: Shape) -> dict[str, Entity]:
 
     def number(name: str, pick: str = "{}") -> Entity:
         mean, quantiles = (pick.format(f"{_FORECAST}.{field}") for field in ("mean", "quantiles"))
-        return sensor(name, mean, "quantiles", quantiles) | {"state_class": "measurement"}
+        median = f"{quantiles}.get('0.5', {mean})"
+        return sensor(name, median, "quantiles", quantiles) | {"state_class": "measurement"}
 
     if isinstance(shape, tuple):
         return {

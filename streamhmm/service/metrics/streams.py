@@ -21,7 +21,7 @@ GAUGES = {
     "open_alerts": "Alerts now firing.",
     "age_seconds": "Time since the last observation arrived.",
     "coverage_ratio": "The share of recent observations inside the 90% interval.",
-    "skill": "The share of the naive forecast's error that the forecasts avoid.",
+    "skill": "The share of the last value's absolute error that the forecast's median avoids.",
 }
 
 Sample = tuple[str, dict[str, str], float | None]  # a gauge, its labels beside `stream`, its value
