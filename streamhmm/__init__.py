@@ -4,16 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamhmm.api.predictor import Predictor
     from streamhmm.hmm.learning.data import Priors
     from streamhmm.hmm.learning.fit import fit
     from streamhmm.hmm.model import HMM
 
-__all__ = ["HMM", "Fit", "Priors", "fit"]
-_HOMES = {"HMM": "model", "Fit": "learning.fit", "fit": "learning.fit", "Priors": "learning.data"}
+__all__ = ["HMM", "Fit", "Predictor", "Priors", "fit"]
+_HOMES = {
+    "HMM": "hmm.model",
+    "Fit": "hmm.learning.fit",
+    "fit": "hmm.learning.fit",
+    "Priors": "hmm.learning.data",
+    "Predictor": "api.predictor",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `streamhmm --help` does not wait for numba.
     if name in _HOMES:
-        return getattr(import_module(f"streamhmm.hmm.{_HOMES[name]}"), name)
+        return getattr(import_module(f"streamhmm.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'streamhmm' has no attribute {name!r}")

@@ -19,9 +19,9 @@ from streamhmm.engine.ingest.observations import Observations, Past
 from streamhmm.engine.learning.timeline import as_series
 from streamhmm.engine.settings import FeedSettings, Limits
 from streamhmm.formats.files.reader import Selection, Table, read_table
+from streamhmm.formats.predictor_file import load_feed
 from streamhmm.formats.tables import distinct_streams, table_readings
 from streamhmm.hmm.kernels.compiling import Ints
-from streamhmm.hmm.model import HMM
 from streamhmm.hmm.series import Series
 
 
@@ -52,13 +52,13 @@ def load(
 ) -> Loaded:
     """`overrides` go into the feed's sections, such as `forecast`."""
     settings, limits = feed_settings(options, model, overrides)
-    given = HMM.load(settings.model) if settings.model else None
-    table = read(file, options, settings, given, labels=labels)
+    feed = load_feed(settings)
+    table = read(file, options, feed, labels=labels)
     update = {
         "value": tuple(table.values.columns),
-        "inputs": tuple(options.input or settings.inputs),
+        "inputs": tuple(options.input or feed.settings.inputs),
     }
-    feed = Feed(settings.model_copy(update=update), given)
+    feed = replace(feed, settings=feed.settings.model_copy(update=update))
     keys, source = distinct_streams(table)
     names = ["/".join(key) or ("stdin" if str(file) == "-" else file.stem) for key in keys]
     engine = new_engine([feed])
@@ -92,7 +92,9 @@ def feed_settings(
         if len(feeds) != 1:
             choices = ", ".join(feed.name or feed.topic for feed in config.feeds) or "none"
             raise ValueError(f"choose one of the feeds in {options.config} with --feed: {choices}")
-        document, limits = feeds[0].model_dump(mode="json", by_alias=True), config.limits
+        # What is left unset may come from a predictor's file.
+        document = feeds[0].model_dump(mode="json", by_alias=True, exclude_unset=True)
+        limits = config.limits
     flags = {"interval": options.interval, "timezone": options.timezone}
     document |= {key: value for key, value in flags.items() if value is not None}
     for section, values in overrides.items():
@@ -106,13 +108,12 @@ def feed_settings(
 def read(
     file: Path,
     options: FileOptions,
-    settings: FeedSettings,
-    model: HMM | None,
+    feed: Feed,
     streams: Sequence[str] = (),
     labels: str | None = None,
 ) -> Table:
     """The flags name the columns; failing that, the feed's fields or the model's features do."""
-    feed = Feed(settings, model)
+    settings = feed.settings
     stream = settings.stream if options.stream is None else options.stream
     value = options.value or [field.strip('"') for field in feed.fields] or feed.features
     selection = Selection(

@@ -1,9 +1,12 @@
 """Where a command's rows go: JSON Lines when piped, a table on a terminal, or a file."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 from rich.console import Console
@@ -11,9 +14,12 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from streamhmm.engine.feeds import Feed
+from streamhmm.formats.files.local_times import in_zone
 from streamhmm.formats.files.overlap import overlapped
 from streamhmm.formats.files.writer import TABLE_SUFFIXES, replacing, write_table
-from streamhmm.formats.frames import json_lines, record_frame
+from streamhmm.formats.frames import flattened, json_lines, record_frame
+from streamhmm.formats.predictor_file import PredictorFile
 from streamhmm.formats.records import Record, encode_lines
 from streamhmm.hmm.model import HMM
 
@@ -30,6 +36,7 @@ DETAILS = (
     "anomaly_score",
     "log_likelihood",
 )
+_MEDIAN = re.compile(r"((?:\w+\.)*?)quantiles(.*)\.0\.5")
 
 
 class Output:
@@ -45,6 +52,13 @@ class Output:
             )
         check_folder(self._path)
         self.is_json = suffix in JSON_SUFFIXES if suffix else not sys.stdout.isatty()
+        self._zone = "UTC"
+
+    def in_zone_of(self, feeds: Iterable[Feed]) -> Self:
+        """Have tables follow these feeds' zone, if they agree on one. JSON stays in UTC."""
+        zones = {feed.settings.timezone for feed in feeds}
+        self._zone = zones.pop() if len(zones) == 1 else "UTC"
+        return self
 
     def records(self, pieces: Iterable[list[Record]]) -> None:
         if self.is_json:
@@ -58,9 +72,10 @@ class Output:
             pieces = (piece for frame in frames for piece in frame.iter_slices(1 << 16))
             self._lines(overlapped(json_lines, pieces))
         elif self._path:
-            write_table(map(_flattened, frames), self._path)
+            write_table(map(flattened, frames), self._path, self._zone)
         else:
-            _show(pl.concat(map(_flattened, frames), how="diagonal_relaxed"), self._most_rows)
+            table = pl.concat(map(flattened, frames), how="diagonal_relaxed")
+            _show(in_zone(table.lazy(), self._zone).collect(), self._most_rows)
 
     def _lines(self, pieces: Iterable[bytes]) -> None:
         if self._path is None:
@@ -74,7 +89,7 @@ class Output:
                 file.write(b"[" + b"".join(pieces).rstrip().replace(b"\n", b",\n") + b"]\n")
 
 
-def write_model(model: HMM, path: Path | None) -> None:
+def write_model(model: HMM | PredictorFile, path: Path | None) -> None:
     """To a file, or else as YAML on standard output."""
     if path:
         model.save(path)
@@ -97,16 +112,22 @@ def progress_bar() -> Iterator[Progress]:
         yield bar
 
 
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    structs = [name for name, kind in frame.schema.items() if kind == pl.Struct]
-    return _flattened(frame.unnest(structs, separator=".")) if structs else frame
+def _with_medians(frame: pl.DataFrame) -> pl.DataFrame:
+    """In place of the means, which a skewed forecast puts where no reading is likely to be."""
+    for name in frame.columns:
+        if found := _MEDIAN.fullmatch(name):
+            mean, median = (f"{found[1]}{word}{found[2]}" for word in ("mean", "median"))
+            if mean in frame.columns:
+                frame = frame.with_columns(frame[name].alias(mean)).drop(name)
+                frame = frame.rename({mean: median})
+    return frame
 
 
 def _show(frame: pl.DataFrame, most_rows: int) -> None:
     console = Console()
     if frame.width > 8:
         frame = frame.drop([c for c in frame.columns if c.startswith(DETAILS)])
-    frame = frame.drop([c.name for c in frame if c.null_count() == len(c) > 0])
+    frame = _with_medians(frame.drop([c.name for c in frame if c.null_count() == len(c) > 0]))
     table = Table(box=None, header_style="bold")
     for name, kind in frame.schema.items():
         short = (
@@ -127,5 +148,7 @@ def _show(frame: pl.DataFrame, most_rows: int) -> None:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.5g}"
-    text = "" if value is None else str(value).removesuffix("+00:00").removesuffix(" 00:00:00")
+    if isinstance(value, datetime):
+        value = value.replace(tzinfo=None)
+    text = "" if value is None else str(value)
     return text if text.isprintable() else repr(text)

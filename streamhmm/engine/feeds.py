@@ -26,6 +26,7 @@ class Feed:
 
     settings: FeedSettings
     model: HMM | None = None
+    exported: Predictor | None = None  # where a whole one was given; `model` is then its regime
 
     def __post_init__(self) -> None:
         self._check_limits_and_rules()
@@ -42,7 +43,10 @@ class Feed:
             takes = f"the features {', '.join(wanted)}" if wanted else "one value"
             raise ValueError(f"the model takes {takes}, but {count} are given")
         inputs = self.model.emission.input_names
-        if self.settings.inputs and len(self.settings.inputs) != len(inputs):
+        if self.exported:
+            if not self.fits(self.exported):
+                raise ValueError("the predictor was learned with other `inputs` or `holidays`")
+        elif self.settings.inputs and len(self.settings.inputs) != len(inputs):
             raise ValueError(
                 f"the model takes {len(inputs)} inputs, not {len(self.settings.inputs)}"
             )
@@ -89,17 +93,15 @@ class Feed:
             return np.nan if given is None else given
         return float(last_values[len(self.modelled) + self.limits.index(given)])
 
-    @classmethod
-    def load(cls, settings: FeedSettings) -> "Feed":
-        feed = cls(settings, HMM.load(settings.model) if settings.model else None)
-        if feed.features and (
-            feed.symbolic
-            or feed.family == "bands"
-            or family_named(feed.family or "gaussian").counts_only
+    def check_runs(self) -> None:
+        """Before a worker takes it on."""
+        if self.features and (
+            self.symbolic
+            or self.family == "bands"
+            or family_named(self.family or "gaussian").counts_only
         ):
-            raise ValueError(f"the {feed.family} family takes one value, not several")
-        feed.check_steps(feed.horizon)
-        return feed
+            raise ValueError(f"the {self.family} family takes one value, not several")
+        self.check_steps(self.horizon)
 
     def check_steps(self, steps: int) -> None:
         numbers = steps * self.dimensions * max(1 + len(self.settings.forecast.quantiles), 6)
@@ -161,7 +163,8 @@ class Feed:
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
-        return self.settings.inputs or (self.model.emission.input_names if self.model else ())
+        named = self.model.emission.input_names if self.model and not self.exported else ()
+        return self.settings.inputs or named
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -190,7 +193,13 @@ class Feed:
     @cached_property
     def model_inputs(self) -> tuple[str, ...]:
         """Those that its learned models take."""
-        return self.inputs + ("public holiday",) * bool(self.settings.holidays and not self.model)
+        learned = self.exported or not self.model
+        return self.inputs + ("public holiday",) * bool(self.settings.holidays and learned)
+
+    @property
+    def learns_dynamics(self) -> bool:
+        """A given predictor's dynamics are refitted, but a given model gains none."""
+        return bool(self.predictor.dynamics) if self.predictor else self.settings.learn.dynamics
 
     @cached_property
     def level_names(self) -> tuple[str, ...]:
@@ -270,7 +279,7 @@ class Feed:
 
     @cached_property
     def predictor(self) -> Predictor | None:
-        return Predictor(self.model) if self.model else None
+        return self.exported or (Predictor(self.model) if self.model else None)
 
     @cached_property
     def modelling(self) -> tuple[Any, ...]:

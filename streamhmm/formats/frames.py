@@ -53,6 +53,11 @@ def nested_frame(columns: Record) -> pl.DataFrame:
     )
 
 
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    structs = [name for name, kind in frame.schema.items() if kind == pl.Struct]
+    return flattened(frame.unnest(structs, separator=".")) if structs else frame
+
+
 def time_column(ts: Ints) -> pl.Series:
     return pl.Series(ts).replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
 

@@ -38,7 +38,7 @@ class HMM(Section):
 
     In every method `x` is a list, an array or a data frame column, with None or NaN for a missing
     reading. `lengths` cuts it into several sequences. `times` matters only to a regression
-    emission's seasons.
+    emission's seasons, which follow the wall clock of the times' own zone.
     """
 
     format: int = FORMAT
@@ -101,6 +101,11 @@ class HMM(Section):
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:
+        if isinstance(document, dict) and "predictor" in document:
+            raise ValueError(
+                "this is a stream's whole predictor, not one HMM: use streamhmm.Predictor.load, "
+                "or export with --regime or --dynamics"
+            )
         return parse(cls, document)
 
     @classmethod

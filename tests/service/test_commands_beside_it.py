@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
-from streamhmm import HMM
+from streamhmm import HMM, Predictor
 from tests.brokers import Listener, publish
 from tests.commands import streamhmm
 from tests.models import ROOT
@@ -36,7 +36,7 @@ def test_versions_are_listed_shown_exported_and_rolled_back(broker, new_worker, 
     (shown,) = models("show", "pump").records
     assert [state["level"] for state in shown["states"]] == pytest.approx([10, 30], abs=0.3)
     assert (shown["version"], shown["scored"]) == (second["version"], 370)
-    models("export", "pump", first["version"], "-o", tmp_path / "first.yaml")
+    models("export", "pump", first["version"], "--regime", "-o", tmp_path / "first.yaml")
 
     assert first["version"] in models("rollback", "pump").out
     assert "has no earlier version" in models("rollback", "pump").err
@@ -62,7 +62,8 @@ def test_a_shared_model_goes_back_to_the_one_that_was_given(broker, new_worker):
     folder = "--data-dir", worker.data_dir
     assert "ward/+ now runs" in streamhmm("models", "rollback", "ward/a", *folder).out
     assert (
-        streamhmm("models", "export", "ward/+", *folder).out == HMM.load(WARDS["model"]).to_yaml()
+        streamhmm("models", "export", "ward/+", "--regime", *folder).out
+        == HMM.load(WARDS["model"]).to_yaml()
     )
 
 
@@ -106,6 +107,12 @@ def test_imported_history_gives_the_first_live_message_a_forecast(
     week = [step["quantiles"]["0.5"] for step in result["forecast"]["ahead"]]
     assert week == pytest.approx([100, 100, 100, 100, 60, 60, 100], abs=12)
     assert len(streamhmm("export", *config).records) == 281
+
+    path = worker.directory / "north.yaml"
+    assert streamhmm("models", "export", "icu/north", *config, "-o", path).status == 0
+    held = streamhmm("export", *config, "--stream", "icu/north").records
+    readings = {key: [row[key] for row in held] for key in ("ts", "value")}
+    assert Predictor.load(path).forecast(readings, 7)["quantiles.0.5"].to_list() == week
 
 
 def test_importing_an_older_past_leaves_the_live_clock_alone(broker, new_worker, census):

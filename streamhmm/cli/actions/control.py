@@ -10,12 +10,14 @@ from pathlib import Path
 
 from streamhmm.cli.output import Output
 from streamhmm.cli.stores import asking, on_the_cluster, opened
+from streamhmm.engine.feeds import Feed
 from streamhmm.formats.records import Record, encode
 from streamhmm.service.config.config import load_config
 from streamhmm.service.control.listings import LISTINGS
 from streamhmm.storage import requests
 from streamhmm.storage.store import Store
 
+TIMES = ("ts", "heard", "acknowledged")
 ON_A_TERMINAL = ("id", "ts", "stream", "kind", "status", "acknowledged", "mark", "message")
 
 
@@ -41,9 +43,11 @@ def show(
     out, settings = Output(output, whole=True), load_config(config, {"data_dir": data_dir})
     if settings.cluster and not data_dir:
         records = on_the_cluster(settings, lambda remote: remote.listing(what))
+        out.in_zone_of(map(Feed, settings.feeds))
     else:
         with opened(config, data_dir) as durable:
             records = json.loads(encode(LISTINGS[what](durable)))
+            out.in_zone_of(durable.engine.feeds)
     # Every partition has each mute.
     records = list({encode(record): record for record in filter(wanted, records)}.values())
     if what == "streams":
@@ -53,9 +57,16 @@ def show(
     if what == "alerts" and not (out.is_json or output):
         records = [{key: record[key] for key in ON_A_TERMINAL} for record in records]
     if records or out.is_json:
-        out.records([records])
+        out.records([records if out.is_json else list(map(_with_times, records))])
     else:
         print(f"There are no {what}.")
+
+
+def _with_times(record: Record) -> Record:
+    """Listings travel as JSON, where times are text."""
+    times = {key: datetime.fromisoformat(record[key]) for key in TIMES if record.get(key)}
+    nested = {key: _with_times(part) for key, part in record.items() if isinstance(part, dict)}
+    return record | times | nested
 
 
 def _user() -> str:

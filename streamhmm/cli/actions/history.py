@@ -70,7 +70,8 @@ def _readings(
         settings = settings.model_copy(update={"timezone": options.timezone})
     # Where the payload carries the identity, a column does here, and it follows the topic.
     identity = [options.stream or settings.stream] if settings.stream else []
-    table = read(file, options, settings, feed.model, [*columns, *identity] if columns else ())
+    streams = [*columns, *identity] if columns else ()
+    table = read(file, options, replace(feed, settings=settings), streams)
     if table.ts is None:
         raise ValueError(f"{file}: history needs a time for each row; name the column with --time")
     if table.values.width != feed.dimensions:

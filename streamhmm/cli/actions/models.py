@@ -30,16 +30,19 @@ def fit_files(
     x, starts, times, known = map(
         np.concatenate, zip(*(_steps(p, symbolic) for p in parts), strict=True)
     )
+    inputs = feed.inputs
+    if start and feed.exported and not feed.exported.regime.emission.input_names and inputs:
+        inputs, x = (), x[:, : feed.dimensions]  # they are its dynamics' alone
     with progress_bar() as bar:
         task = bar.add_task("Fitting", total=None)
         result = fit(
             x,
             np.diff(np.r_[np.flatnonzero(starts), len(x)]),
-            family=family or ("regression" if feed.inputs else None),
+            family=family or ("regression" if inputs else None),
             start=feed.model if start else None,
             labels=known if labels else None,
             features=feed.features,
-            inputs=feed.inputs,
+            inputs=inputs,
             times=times,
             progress=lambda: bar.advance(task),
             **search,

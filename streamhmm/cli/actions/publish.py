@@ -11,6 +11,7 @@ from streamhmm.base.topics import check_topic, escape
 from streamhmm.cli.commands.options import FileOptions
 from streamhmm.cli.loading import feed_settings, note, read
 from streamhmm.cli.output import progress_bar
+from streamhmm.engine.feeds import Feed
 from streamhmm.formats.files.reader import Table
 from streamhmm.formats.frames import time_column
 from streamhmm.formats.records import encode
@@ -51,7 +52,7 @@ def file_messages(
 ) -> list[Message]:
     options = replace(options, config=None)  # here it only names the broker
     table = read(
-        file, options, feed_settings(options, None, {})[0], None, template_columns(template)
+        file, options, Feed(feed_settings(options, None, {})[0]), template_columns(template)
     )
     topics, source = topics_of(table, template)
     frame = table.values if table.values.width > 1 else table.values.select(value=pl.first())

@@ -4,6 +4,7 @@ import sys
 
 from streamhmm.cli.output import Output
 from streamhmm.engine.episodes import episodes_of
+from streamhmm.engine.feeds import Feed
 from streamhmm.engine.learning.owners import find_owner, owners
 from streamhmm.engine.predictor import Predictor
 from streamhmm.formats.records import Record, encode, episode_records, timestamp
@@ -35,6 +36,10 @@ def refit_records(durable: DurableEngine, name: str | None) -> list[Record]:
     return sorted(records, key=lambda record: (record["name"], record["at"]))
 
 
+def feed_of(durable: DurableEngine, name: str) -> Feed:
+    return durable.engine.feeds[find_owner(durable.engine, name).task.feed]
+
+
 def version_of(durable: DurableEngine, name: str, version: str | None) -> Predictor:
     owner = find_owner(durable.engine, name)
     kept = {refit.version: refit.document for refit in durable.store.journal.refits(owner.key)}
@@ -60,9 +65,10 @@ def show(durable: DurableEngine, name: str, version: str | None) -> None:
         if key not in ("states", "transition", "episodes") and value not in (None, []):
             shown = f"{value:.6g}" if isinstance(value, float) else value
             print(f"{key.replace('_', ' '):15} {shown}")
-    Output(None).records([summary["states"]])
+    out = Output(None).in_zone_of([feed_of(durable, name)])
+    out.records([summary["states"]])
     if found := summary.get("episodes"):
         print("\nTime in each state")
-        Output(None).records([[{"state": state, **own} for state, own in found["states"].items()]])
+        out.records([[{"state": state, **own} for state, own in found["states"].items()]])
         print("\nThe last episodes")
-        Output(None).records([found["stays"][:LISTED]])
+        out.records([found["stays"][:LISTED]])

@@ -5,8 +5,10 @@ from typing import Annotated
 from typer import Option, Typer
 
 from streamhmm.cli.commands.options import (
+    HISTORY,
     File,
     FileOptions,
+    History,
     Model,
     OptionalModel,
     Out,
@@ -45,7 +47,7 @@ def filter(
         {"quantiles": quantiles and quantiles.split(","), "steps": steps},
     )
     loaded = load(file, options, model, forecast=forecast)
-    (analysis.alerted if alerts else analysis.filtered)(loaded, out)
+    (analysis.alerted if alerts else analysis.filtered)(loaded, out.in_zone_of([loaded.feed]))
 
 
 @app.command()
@@ -55,12 +57,7 @@ def backtest(
     options: FileOptions,
     steps: Annotated[int, Option(metavar="H", min=1, max=1000, help="The longest horizon.")] = 7,
     model: OptionalModel = None,
-    history: Annotated[
-        float,
-        Option(
-            metavar="SHARE", min=0, max=0.99, help="The part of each stream that is not scored."
-        ),
-    ] = 0.4,
+    history: History = HISTORY,
     per_stream: Annotated[bool, Option("--per-stream", help="A row for each stream too.")] = False,
     rules: Annotated[
         bool, Option("--rules", help="Score the warnings of the feed's rules instead.")
@@ -95,7 +92,8 @@ def smooth(file: File, options: FileOptions, model: Model, output: Out = None) -
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
-    Output(output).frames([analysis.smoothed(load(file, options, model))])
+    out, loaded = Output(output), load(file, options, model)
+    out.in_zone_of([loaded.feed]).frames([analysis.smoothed(loaded)])
 
 
 @app.command()
@@ -109,7 +107,8 @@ def decode(file: File, options: FileOptions, model: Model, output: Out = None) -
     from streamhmm.cli.loading import load
     from streamhmm.cli.output import Output
 
-    Output(output).frames([analysis.decoded(load(file, options, model))])
+    out, loaded = Output(output), load(file, options, model)
+    out.in_zone_of([loaded.feed]).frames([analysis.decoded(loaded)])
 
 
 @app.command()
@@ -150,4 +149,5 @@ def forecast(
 
     out = Output(output)
     wanted = {"quantiles": quantiles and quantiles.split(","), "above": above, "below": below}
-    out.records([analysis.forecasts(load(file, options, model, forecast=wanted), steps)])
+    loaded = load(file, options, model, forecast=wanted)
+    out.in_zone_of([loaded.feed]).records([analysis.forecasts(loaded, steps)])

@@ -68,9 +68,11 @@ def sample(
     import polars as pl
 
     from streamhmm.cli.output import Output
-    from streamhmm.hmm.model import HMM
+    from streamhmm.formats.predictor_file import PredictorFile, load_model
 
-    out, hmm = Output(output), HMM.load(model)
+    out, hmm = Output(output), load_model(model)
+    if isinstance(hmm, PredictorFile):
+        hmm = hmm.predictor.regime
     values, states = hmm.sample(count, seed)
     features, inputs = hmm.emission.feature_names, hmm.emission.input_names
     table = pl.DataFrame(

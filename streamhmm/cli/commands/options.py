@@ -13,7 +13,7 @@ File = Annotated[
     Path,
     Argument(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx; - for standard input."),
 ]
-Model = Annotated[Path, Option(metavar="FILE", help="The model file.")]
+Model = Annotated[Path, Option(metavar="FILE", help="A model file, or an exported predictor.")]
 OptionalModel = Annotated[
     Path | None, Option(metavar="FILE", help="Pin this model instead of learning one.")
 ]
@@ -24,6 +24,11 @@ Out = Annotated[
 Quantiles = Annotated[
     str | None, Option(metavar="LEVELS", help="Forecast quantiles, such as 0.05,0.5,0.95.")
 ]
+History = Annotated[
+    float,
+    Option(metavar="SHARE", min=0, max=0.99, help="The part of each stream that is not scored."),
+]
+HISTORY = 0.4
 Broker = Annotated[
     str | None, Option(metavar="URL", help="Such as mqtt://localhost:1883, the default.")
 ]

@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from streamhmm.cli.commands.options import File, FileOptions, OptionalModel, reads_files
+from streamhmm.cli.commands.options import (
+    HISTORY,
+    File,
+    FileOptions,
+    History,
+    OptionalModel,
+    reads_files,
+)
 
 app = Typer()
 
@@ -22,6 +29,7 @@ def report(
     steps: Annotated[
         int, Option(metavar="H", min=1, max=1000, help="Forecast this many steps ahead.")
     ] = 20,
+    history: History = HISTORY,
 ) -> None:
     """Write the dashboard's page for a file, with fit diagnostics, as one HTML document.
 
@@ -29,12 +37,14 @@ def report(
     """
     from streamhmm.cli.actions.report import stream_pages
     from streamhmm.cli.loading import load, note
+    from streamhmm.web.diagnostics import LEVELS
     from streamhmm.web.document import report_document
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{output}: a report is HTML, so its name must end in .html")
-    loaded = load(file, options, model)
+    loaded = load(file, options, model, forecast={"quantiles": LEVELS, "steps": 1})
     title = "standard input" if str(file) == "-" else file.name
-    document = report_document(title, loaded.feed.settings.timezone, stream_pages(loaded, steps))
+    pages = stream_pages(loaded, steps, history)
+    document = report_document(title, loaded.feed.settings.timezone, pages)
     output.write_text(document, encoding="utf-8")
     note(f"wrote {output}")

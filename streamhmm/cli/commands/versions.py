@@ -37,7 +37,8 @@ def list_versions(
     from streamhmm.cli.stores import opened
 
     with opened(config, data_dir) as durable:
-        Output(output).records([versions.refit_records(durable, name)])
+        feeds = [versions.feed_of(durable, name)] if name else durable.engine.feeds
+        Output(output).in_zone_of(feeds).records([versions.refit_records(durable, name)])
 
 
 @app.command()
@@ -62,25 +63,31 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="A .yaml or .json file.")
     ] = None,
-    dynamics: Annotated[
-        bool, Option("--dynamics", help="The dynamics model, not the regime model.")
-    ] = False,
+    regime: Annotated[bool, Option("--regime", help="Only the model of its states.")] = False,
+    dynamics: Annotated[bool, Option("--dynamics", help="Only the dynamics model.")] = False,
     config: ConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Write a version as a model file.
+    """Write a version's whole predictor, for Python, --model or a feed's `model`.
 
     Example: streamhmm models export hospital/north/icu -o icu.yaml
     """
     from streamhmm.cli.actions import versions
     from streamhmm.cli.output import write_model
     from streamhmm.cli.stores import opened
+    from streamhmm.formats.predictor_file import PredictorFile
 
+    if regime and dynamics:
+        raise ValueError("give --regime or --dynamics, or neither for the whole predictor")
     with opened(config, data_dir) as durable:
         predictor = versions.version_of(durable, name, version)
-    if (model := predictor.dynamics if dynamics else predictor.regime) is None:
+        feed = versions.feed_of(durable, name)
+    if not (regime or dynamics):
+        write_model(PredictorFile.of(predictor, name, feed), output)
+    elif model := predictor.dynamics if dynamics else predictor.regime:
+        write_model(model, output)
+    else:
         raise ValueError(f"{name} has no dynamics model")
-    write_model(model, output)
 
 
 @app.command()

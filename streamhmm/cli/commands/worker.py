@@ -74,6 +74,8 @@ def check(
         model = (
             feed.model and f"{feed.model.emission.family} model of {', '.join(feed.model.states)}"
         )
+        if feed.exported and feed.exported.dynamics:
+            model = f"{model}, with its dynamics"
         pinned = "" if feed.settings.refit else ", pinned"
         print(f"{feed.settings.topic}: {model or 'learns its own model'}{pinned}")
     if routes:

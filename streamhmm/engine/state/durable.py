@@ -11,6 +11,7 @@ from streamhmm.engine.alerts.book import Alert, AlertBook, Spell
 from streamhmm.engine.entries import StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Gathering
+from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings
 from streamhmm.engine.state.arena import Arena, Ragged
 from streamhmm.engine.state.models import Models
@@ -39,15 +40,21 @@ _LASTING = {
 class StoredFeed(Struct):
     settings: dict[str, Any]
     model: dict[str, Any] | None
+    exported: str | None = None  # a whole predictor's document, in place of `model`
 
     @classmethod
     def of(cls, feed: Feed) -> Self:
         settings = feed.settings.model_dump(mode="json", by_alias=True)
+        if feed.exported:
+            return cls(settings, None, feed.exported.stored.document.decode())
         return cls(settings, feed.model.to_dict() if feed.model else None)
 
     def restored(self) -> Feed:
-        model = HMM.from_dict(self.model) if self.model else None
-        return Feed(parse_stored(FeedSettings, self.settings), model)
+        settings = parse_stored(FeedSettings, self.settings)
+        if self.exported:
+            predictor = Predictor.from_document(self.exported.encode())
+            return Feed(settings, predictor.regime, predictor)
+        return Feed(settings, HMM.from_dict(self.model) if self.model else None)
 
 
 class Durable(Struct):

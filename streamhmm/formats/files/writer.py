@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,28 +12,31 @@ import polars.selectors as cs
 import xlsxwriter
 
 from streamhmm.formats.files.formulas import escape
+from streamhmm.formats.files.local_times import in_zone
 from streamhmm.formats.files.overlap import overlapped
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".xlsx"})
 
-_ISO_8601 = "%Y-%m-%dT%H:%M:%S%.fZ"
 _XLSX_ROWS = 1_048_575  # below the header
 _XLSX_COLUMNS = 16_384
 
 
-def write_table(frames: Iterable[pl.DataFrame], path: Path) -> None:
+def write_table(frames: Iterable[pl.DataFrame], path: Path, zone: str = "UTC") -> None:
     """Write flat frames one below the other, with null in the columns that a frame lacks."""
     suffix = path.suffix.lower()
     if suffix not in TABLE_SUFFIXES:
         raise ValueError(f"{path}: a table's name ends in {', '.join(sorted(TABLE_SUFFIXES))}")
     with replacing(path) as draft, TemporaryDirectory(prefix="streamhmm-") as scratch:
         table = _gathered(_within_a_sheet(frames, path) if suffix == ".xlsx" else frames, scratch)
+        table = in_zone(table, zone)
+        iso_8601 = "%Y-%m-%dT%H:%M:%S%.f" + ("Z" if zone == "UTC" else "%:z")
         if suffix == ".parquet":
             table.sink_parquet(draft, compression_level=1)  # twice as fast, and 3% larger
         elif suffix == ".xlsx":
-            _write_workbook(_for_spreadsheets(table).collect(), draft)
+            _write_workbook(_for_spreadsheets(table).collect(), draft, iso_8601)
         else:
-            _write_delimited(_for_spreadsheets(table), draft, "\t" if suffix == ".tsv" else ",")
+            separator = "\t" if suffix == ".tsv" else ","
+            _write_delimited(_for_spreadsheets(table), draft, separator, iso_8601)
 
 
 def _gathered(frames: Iterable[pl.DataFrame], scratch: str) -> pl.LazyFrame:
@@ -84,7 +88,6 @@ def _for_spreadsheets(table: pl.LazyFrame) -> pl.LazyFrame:
     return table.with_columns(
         (cs.categorical() | cs.enum()).cast(pl.String),
         cs.float().fill_nan(None),
-        cs.datetime().dt.convert_time_zone("UTC").dt.replace_time_zone(None),
     )
 
 
@@ -93,25 +96,28 @@ def _missing_cell(width: int) -> str:
     return "NA" if width == 1 else ""
 
 
-def _write_delimited(table: pl.LazyFrame, path: Path, separator: str) -> None:
+def _write_delimited(table: pl.LazyFrame, path: Path, separator: str, time_format: str) -> None:
     schema = table.collect_schema()
     names = pl.select(escape(pl.lit(pl.Series(schema.names(), dtype=pl.String)))).to_series()
     table.select(
         (escape(pl.nth(index)) if dtype == pl.String else pl.nth(index)).alias(names[index])
         for index, dtype in enumerate(schema.dtypes())
     ).sink_csv(
-        path, separator=separator, datetime_format=_ISO_8601, null_value=_missing_cell(len(schema))
+        path,
+        separator=separator,
+        datetime_format=time_format,
+        null_value=_missing_cell(len(schema)),
     )
 
 
-def _write_workbook(table: pl.DataFrame, path: Path) -> None:
+def _write_workbook(table: pl.DataFrame, path: Path, time_format: str) -> None:
     # A spreadsheet's dates stop at milliseconds, so finer times are kept as text.
     table = pl.DataFrame(
-        column.dt.to_string(_ISO_8601)
+        column.dt.to_string(time_format)
         if column.dtype == pl.Datetime and (column.dt.nanosecond() % 1_000_000 != 0).any()
         else column
         for column in table
-    )
+    ).with_columns(cs.datetime().dt.replace_time_zone(None))  # nor have they a zone
     options = {
         "constant_memory": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
@@ -121,6 +127,10 @@ def _write_workbook(table: pl.DataFrame, path: Path) -> None:
         sheet = book.add_worksheet()
         # Left to itself, the library makes formulas and links of some strings.
         sheet.add_write_handler(str, type(sheet).write_string)
+        as_date = book.add_format({"num_format": "yyyy-mm-dd"})
+        sheet.add_write_handler(
+            date, lambda _, row, column, day, *__: sheet.write_datetime(row, column, day, as_date)
+        )
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, max(table.width - 1, 0), 19)  # or dates show as ####
         sheet.write_row(0, 0, table.columns)

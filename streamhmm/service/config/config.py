@@ -16,6 +16,7 @@ from streamhmm.base.topics import check_filter, matches
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import FeedSettings, Limits
 from streamhmm.formats.decoder import Decoder
+from streamhmm.formats.predictor_file import load_feed
 from streamhmm.service.config.cluster import ClusterSettings
 from streamhmm.service.config.notify import Destination
 from streamhmm.service.config.sections import LogSettings, NatsOutputSettings, OutputSettings
@@ -163,7 +164,8 @@ class Config(Section):
         feeds = []
         for settings in self.feeds:
             try:
-                feeds.append(Feed.load(settings))
+                feeds.append(load_feed(settings))
+                feeds[-1].check_runs()
                 Decoder(feeds[-1:], self.limits, matches)
             except ValueError as error:
                 raise ValueError(f"feed {settings.topic}: {error}") from None

@@ -42,7 +42,7 @@ def test_a_single_column_keeps_its_missing_readings(tmp_path, suffix):
 def test_frames_may_differ_in_columns_and_types(tmp_path):
     first = pl.DataFrame({"ts": [datetime(2025, 3, 4, tzinfo=UTC)], "value": [-1.5]})
     write_table(iter([first, pl.DataFrame({"value": ["on"], "n": [2]})]), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "ts,value,n\n2025-03-04T00:00:00Z,-1.5,\n,on,2\n"
+    assert (tmp_path / "out.csv").read_text() == "ts,value,n\n2025-03-04,-1.5,\n,on,2\n"
 
 
 @every_format
