@@ -14,17 +14,18 @@ from streamhmm.base.times import NO_TIME
 from streamhmm.engine.configuring import new_engine
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.feeds import Feed
+from streamhmm.engine.forecast.coming import split_off_the_future
+from streamhmm.engine.forecast.forecaster import Forecaster
 from streamhmm.engine.ingest.intake import Intake
 from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.offline import run_through
 from streamhmm.engine.predictor import Predictor as Models
 from streamhmm.engine.settings import FeedSettings, Limits
-from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.formats.frames import flattened, record_frame, result_frame
 from streamhmm.formats.predictor_file import PredictorFile, load_model
 from streamhmm.formats.records import outlook_records
 from streamhmm.formats.tables import table_readings
-from streamhmm.hmm.kernels.compiling import Ints
+from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.model import HMM
 
 
@@ -101,15 +102,31 @@ class Predictor:
         quantiles: Sequence[float] | None = None,
         above: float | str | None = None,
         below: float | str | None = None,
+        total: bool = False,
     ) -> Any:
         """What follows `x`, with a row for each step and its time.
 
         `above` and `below` add the probability of having passed a limit: a number, or a column.
+        `total` adds the sum so far. Rows at the end with inputs and no reading are the future.
         """
         run = self._start(x, times, value, quantiles=quantiles, above=above, below=below)
-        outlook = run.forecaster(steps).outlook(steps)
+        forecaster, inputs = run.forecaster(steps)
+        outlook = forecaster.outlook(steps, inputs, total)
         records = outlook_records(outlook, run.feed, self._file.predictor.stored)
         return run.style.frame(record_frame(records))
+
+    def paths(
+        self, x: Any, steps: int, count: int = 100, *, times: Any = None, value: str | None = None
+    ) -> Any:
+        """Readings that may follow `x`, as an array by path and step, and for a vector by feature."""
+        run = self._start(x, times, value)
+        forecaster, inputs = run.forecaster(steps)
+        if count < 1:
+            raise ValueError("count must be at least 1")
+        paths = forecaster.paths(steps, count, inputs)
+        if symbols := self.regime.emission.symbol_names:
+            return np.array(symbols)[paths[..., 0].astype(int)]
+        return paths if run.feed.features else paths[..., 0]
 
     def _start(self, x: Any, times: Any, value: str | None, **forecast: Any) -> "_Run":
         name, limits = self._file.stream, Limits()
@@ -144,13 +161,14 @@ class _Run:
     row: Ints
     style: Style
 
-    def forecaster(self, steps: int) -> Forecaster:
-        """After the whole batch, for looking that far."""
+    def forecaster(self, steps: int) -> tuple[Forecaster, Floats | None]:
+        """After the whole batch, for looking that far, with any inputs that are to come."""
         if steps < 1:
             raise ValueError("steps must be at least 1")
         self.feed.check_steps(steps)
-        for _ in run_through(self.engine, self.batch, report=False):
+        is_past, coming = split_off_the_future(self.batch, self.feed)
+        for _ in run_through(self.engine, self.batch[is_past], report=False):
             pass
         forecaster = self.engine.stream(self.engine.names[0]).forecaster()
         assert forecaster
-        return forecaster
+        return forecaster, coming.get(0)

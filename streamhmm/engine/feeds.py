@@ -10,6 +10,7 @@ import numpy as np
 from streamhmm.base.topics import disjoint
 from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.entries import StoredModel
+from streamhmm.engine.forecast.calendar import HOLIDAY
 from streamhmm.engine.ingest.observations import reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings, RefitSettings
@@ -194,7 +195,7 @@ class Feed:
     def model_inputs(self) -> tuple[str, ...]:
         """Those that its learned models take."""
         learned = self.exported or not self.model
-        return self.inputs + ("public holiday",) * bool(self.settings.holidays and learned)
+        return self.inputs + (HOLIDAY,) * bool(self.settings.holidays and learned)
 
     @property
     def learns_dynamics(self) -> bool:

@@ -20,6 +20,7 @@ from streamhmm.engine.forecast.documents import (
     packed_analogues,
     packed_direct,
 )
+from streamhmm.engine.forecast.profiles import profiles_size
 from streamhmm.engine.ingest.observations import reading_of, symbol_key
 from streamhmm.engine.step.layout import PREDICTOR, memory_size
 from streamhmm.hmm.kernels.compiling import Floats
@@ -108,6 +109,9 @@ class Predictor:
             stays_memory=stays_size(states * has_modes),
             extremes_memory=EXTREMES_SIZE * features * (self.is_learned and not keys),
             moment_memory=MOMENT_SIZE * bool(len(analogues)),
+            profiles_memory=profiles_size(dynamics.emission.season_lengths, emission.dimensions)
+            if dynamics and len(direct)
+            else 0,
             resting=self.regime.stationary.argmax() if has_modes and not self.regime.ordered else 0,
             dynamics_leads=self.dynamics_leads,
             work_size=max(features, *(work_size(model.packed) for model in self.models)),

@@ -88,13 +88,16 @@ def forecast_record(numbers: list[float], feed: Feed, model: StoredModel) -> Rec
     if model.symbols:
         probabilities = dict(zip(model.symbols, numbers[first:], strict=False))
         return {"belief": belief, "probabilities": probabilities}
+    return {"belief": belief, **_numbers_record(numbers, first, feed)}
+
+
+def _numbers_record(numbers: list[float], first: int, feed: Feed) -> Record:
     levels = feed.level_names
     if not feed.features:
         quantiles = dict(zip(levels, numbers[first + 1 :], strict=False))
-        return {"belief": belief, "mean": numbers[first], "quantiles": quantiles}
+        return {"mean": numbers[first], "quantiles": quantiles}
     starts = {name: first + d * (1 + len(levels)) for d, name in enumerate(feed.features)}
     return {
-        "belief": belief,
         "mean": {name: numbers[at] for name, at in starts.items()},
         "quantiles": {
             n: dict(zip(levels, numbers[at + 1 :], strict=False)) for n, at in starts.items()
@@ -110,6 +113,7 @@ def outlook_records(outlook: Outlook, feed: Feed, model: StoredModel) -> list[Re
             **forecast_record(outlook.numbers[step], feed, model),
         }
         | {f"p_{side}": passed[step] for side, passed in outlook.passing.items()}
+        | ({"total": _numbers_record(outlook.total[step], 0, feed)} if outlook.total else {})
         for step, ts in enumerate(outlook.times)
     ]
 

@@ -1,6 +1,7 @@
 """The rows that the file commands print."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from streamhmm.cli.loading import Loaded, note
 from streamhmm.cli.output import Output, progress_bar
 from streamhmm.engine.alerts.book import Alert
+from streamhmm.engine.forecast.coming import split_off_the_future
 from streamhmm.engine.learning.schedule import FIRST_FIT
 from streamhmm.engine.offline import CHUNK, run_through
 from streamhmm.engine.results import Results
@@ -87,15 +89,16 @@ def scored(loaded: Loaded) -> pl.DataFrame:
 
 
 def forecasts(loaded: Loaded, steps: int) -> list[Record]:
-    for _ in run(loaded, report=False):
+    is_past, coming = split_off_the_future(loaded.batch, loaded.feed)
+    for _ in run(replace(loaded, batch=loaded.batch[is_past], row=loaded.row[is_past]), False):
         pass
     records = []
-    for name in loaded.engine.streams:
+    for row, name in enumerate(loaded.engine.names):
         stream = loaded.engine.stream(name)
         if not (stream.model and (forecaster := stream.forecaster())):
             note(f"{name} has no forecast: learning needs {FIRST_FIT} readings, or give --model")
             continue
-        own = outlook_records(forecaster.outlook(steps), loaded.feed, stream.model)
+        own = outlook_records(forecaster.outlook(steps, coming.get(row)), loaded.feed, stream.model)
         records += [{"stream": name, **record} for record in own]
     if not records:
         raise ValueError("no stream has enough readings for a forecast")

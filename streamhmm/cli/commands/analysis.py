@@ -137,6 +137,9 @@ def forecast(
         str | None, Option(metavar="LIMIT", help="Add the probability of having gone above this.")
     ] = None,
     below: Annotated[str | None, Option(metavar="LIMIT", help="The same, for going below.")] = None,
+    total: Annotated[
+        bool, Option("--total", help="Add the sum so far, with its own range.")
+    ] = False,
     output: Out = None,
 ) -> None:
     """What follows each stream of a file.
@@ -149,5 +152,6 @@ def forecast(
 
     out = Output(output)
     wanted = {"quantiles": quantiles and quantiles.split(","), "above": above, "below": below}
-    loaded = load(file, options, model, forecast=wanted)
+    asked = {"steps": min(steps, 1000), "total": total or None}
+    loaded = load(file, options, model, forecast=wanted | asked)
     out.in_zone_of([loaded.feed]).records([analysis.forecasts(loaded, steps)])

@@ -14,20 +14,20 @@ from streamhmm.engine.forecast.analogues import (
 )
 from streamhmm.engine.forecast.bounds import bounded, bounds_of, keep_to
 from streamhmm.engine.forecast.direct import (
+    DIRECT,
     FIT,
     FIT_SIZE,
-    ORIGIN_SIZE,
-    describe_ahead,
     error_at,
     locate_ahead,
     score_on_path,
-    set_origin,
 )
+from streamhmm.engine.forecast.profiles import ORIGIN_SIZE, set_origin
 from streamhmm.engine.step.layout import Running, running_of
 from streamhmm.hmm.emissions.distributions import ANSCOMBE, ROOT_STUDENT, unroot
+from streamhmm.hmm.emissions.regression.regressors import feature_past
 from streamhmm.hmm.inference.implied import mean_beliefs
-from streamhmm.hmm.kernels.compiling import Floats, copy, inner, kernel
-from streamhmm.hmm.kernels.layout import Filter, Work, filter_memory, header_of, workspace
+from streamhmm.hmm.kernels.compiling import Floats, inner, kernel
+from streamhmm.hmm.kernels.layout import Filter, Work, filter_memory, header_of
 from streamhmm.hmm.kernels.special import ndtri
 from streamhmm.hmm.kernels.views import records, scratch
 
@@ -87,22 +87,18 @@ def look_by_analogues(
 def look_directly(packed: Floats, memory: Floats, work: Work, ahead: Ahead) -> None:
     running = running_of(packed, memory, work)
     model, own, _ = running.dynamics
-    header, past, row = (
-        header_of(model),
-        filter_memory(model, own).past,
-        workspace(running.dynamics.work).row,
-    )
+    header, past = header_of(model), filter_memory(model, own).past
+    width = records(running.direct, DIRECT)[0].regressors
     size, is_counts = 1 + len(ahead.levels), header.distribution == ROOT_STUDENT
-    known, blend = scratch(ORIGIN_SIZE + header.row_size), scratch(FIT_SIZE + header.row_size)
+    known, blend = scratch(ORIGIN_SIZE + width), scratch(FIT_SIZE + width)
     fit, scores = records(blend, FIT)[0], scratch(len(ahead.levels))
     for n in range(len(scores)):
         scores[n] = ndtri(ahead.levels[n], 0)
     for step in range(len(ahead.summaries)):
-        copy(ahead.inputs[step], row[header.features :])
-        describe_ahead(model, past, step + 1, row)
         for d in range(header.features):
-            set_origin(model, past, step + 1, row, d, known)
-            centre, scale = locate_ahead(running.direct, d, step + 1, known, blend)
+            set_origin(model, past, running.profiles, d, step + 1, ahead.inputs[step], known)
+            horizon = step + 1 + int(feature_past(model, past, d)[0].skipped)
+            centre, scale = locate_ahead(running.direct, d, horizon, known, blend)
             summary = ahead.summaries[step, d * size :]
             summary[0] = centre + scale * fit.mean
             if is_counts:  # the mean of a square

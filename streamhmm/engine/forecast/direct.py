@@ -1,4 +1,4 @@
-"""Forecasting each step ahead with a regression of its own, on what the dynamics model knows.
+"""Forecasting each step ahead with a regression of its own.
 
 Iterating a one-step model compounds its errors. Here the change over h steps is
 
@@ -15,9 +15,8 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
+from streamhmm.engine.forecast.profiles import ORIGIN, ORIGIN_SIZE, follow_profiles, set_origin
 from streamhmm.hmm.emissions import remembering
-from streamhmm.hmm.emissions.regression.regressors import describe_level, feature_of
-from streamhmm.hmm.emissions.seasons import periods_in
 from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, inlined, inner, kernel
 from streamhmm.hmm.kernels.layout import Packed, View, header_of, record
 from streamhmm.hmm.kernels.views import records, scratch
@@ -26,74 +25,47 @@ from streamhmm.hmm.series import LINK_STEPS, START, STEP, Links
 LEVELS = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
 SCORES = ndtri(LEVELS)
 FACTORS = 4
-HARMONICS = 3  # of the shortest season, in the size of errors
-NARROWEST = 0.3  # that the time of day may make the scale
 
 DIRECT, DIRECT_SIZE = record(("horizons", "i8"), ("regressors", "i8"), ("growth", "f8"))
 FIT, FIT_SIZE = record(
-    ("fast", "f8"),  # the weights of recent one-step errors in the scale
-    ("slow", "f8"),
-    ("waves", "f8", (2 * HARMONICS,)),
+    ("floor", "f8"),  # of the scale
+    ("weights", "f8", (3,)),  # in it, of the sizes of recent errors
     ("mean", "f8"),  # of the scaled errors
     ("quantiles", "f8", (len(LEVELS),)),
     ("loadings", "f8", (FACTORS,)),
 )
-# What a forecast starts from. Its regressors follow it.
-ORIGIN, ORIGIN_SIZE = record(("last", "f8"), ("fast", "f8"), ("slow", "f8"), ("turns", "f8"))
-
-
-@inner
-def describe_ahead(model: Packed, past: Floats, steps: int, row: Floats) -> None:
-    """Fill in a row, whose inputs are set, for some steps after the last one that was absorbed."""
-    position = past[0]
-    past[0] += steps - 1
-    remembering.describe(model, past, math.nan, row)
-    past[0] = position
-
-
-@inner
-def set_origin(model: Packed, past: Floats, steps: int, row: Floats, d: int, out: Floats) -> None:
-    """One feature's ORIGIN and regressors, from a row that `describe_ahead` has filled."""
-    origin, feature, periods = records(out, ORIGIN)[0], feature_of(model, row, d), periods_in(model)
-    copy(feature.regressors, out[ORIGIN_SIZE:])
-    means = out[ORIGIN_SIZE + len(feature.regressors) :]
-    fast, slow = describe_level(model, past, d, means)
-    floor = feature.baseline.scale / 4  # which is never 0, and grows in a gap
-    origin.last, origin.fast, origin.slow = (
-        feature.baseline.last,
-        max(fast, floor),
-        max(slow, floor),
-    )
-    origin.turns = (past[0] + steps) / periods[0] if len(periods) else 0.0
 
 
 @kernel
 def describe_origins(
     model: Packed,
-    values: Floats,
-    links: Links,
-    clock: Floats,
-    past: Floats,
+    series: tuple[Floats, Links, Floats],
+    memory: Floats,
     ask: tuple[Ints, Ints, int],
     out: Floats,
 ) -> None:
-    """For fitting. `ask` has the horizons, each one's target row from each origin, and a feature."""
-    horizons, targets, d = ask
-    row = scratch(header_of(model).row_size)
+    """For fitting. `ask` has the horizons, their target rows from each origin, and a feature."""
+    (values, links, clock), (horizons, targets, d) = series, ask
+    header = header_of(model)
+    row, past, profiles = (
+        scratch(header.row_size),
+        memory[: header.past_size],
+        memory[header.past_size :],
+    )
     for t in range(len(values)):
         if links[t] == START:
-            for i in range(len(past)):
-                past[i] = 0.0
+            for i in range(len(memory)):
+                memory[i] = 0.0
         elif links[t] > STEP:
             remembering.skip(model, past, LINK_STEPS[links[t]] - 1)
         copy(values[t], row)
         remembering.describe(model, past, clock[t], row)
         remembering.absorb(model, past, clock[t], row)
+        follow_profiles(model, past, profiles)
         for k in range(len(horizons)):
             if targets[k, t] >= 0:
-                copy(values[targets[k, t]], row)
-                describe_ahead(model, past, horizons[k], row)
-                set_origin(model, past, horizons[k], row, d, out[k, t])
+                inputs = values[targets[k, t]][header.features :]
+                set_origin(model, past, profiles, d, horizons[k], inputs, out[k, t])
 
 
 @inner
@@ -115,19 +87,11 @@ def locate_ahead(
     centre = origin.last
     for i in range(header.regressors):
         centre += blend[FIT_SIZE + i] * known[ORIGIN_SIZE + i]
-    scale = (fit.fast * origin.fast + fit.slow * origin.slow) * _swell(fit, origin.turns)
+    scale = fit.floor
+    for i in range(len(fit.weights)):
+        scale += fit.weights[i] * origin.sizes[i]
     beyond = (steps / horizons[k]) ** header.growth if steps > horizons[k] else 1.0
     return centre, scale * beyond
-
-
-@inlined
-def _swell(fit: View, turns: float) -> float:
-    turn = complex(math.cos(2 * math.pi * turns), math.sin(2 * math.pi * turns))
-    wave, swell = turn, 1.0
-    for n in range(HARMONICS):
-        swell += fit.waves[n] * wave.real + fit.waves[HARMONICS + n] * wave.imag
-        wave *= turn
-    return max(swell, NARROWEST)
 
 
 @inlined

@@ -14,6 +14,7 @@ from streamhmm.engine.forecast.analogues import (
     STAY_SIZE,
 )
 from streamhmm.engine.forecast.direct import DIRECT, DIRECT_SIZE, FIT, FIT_SIZE
+from streamhmm.engine.forecast.profiles import regressor_count
 from streamhmm.hmm.emissions.regression.emission import Regression
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import as_floats
@@ -43,7 +44,10 @@ def packed_direct(document: Document, dynamics: HMM | None) -> Floats:
     emission = dynamics and dynamics.emission
     if not isinstance(emission, Regression) or horizons.ndim != 1 or len(horizons) < 2:
         raise ValueError("`direct` needs a dynamics model, and at least two horizons")
-    features, width = emission.pooled.shape[0], emission.pooled.shape[1] + len(emission.periods)
+    features, width = (
+        len(emission.pooled),
+        regressor_count(len(emission.periods), len(emission.inputs)),
+    )
     fits = _records(document["fits"], FIT)
     is_rising = horizons[0] == 1 and (np.diff(horizons) > 0).all()
     if (

@@ -104,7 +104,7 @@ class Future:
         return numbers
 
     def passing(self, side: str, limit: float, feature: int) -> Floats:
-        """The probability of having gone "above" or "below" a limit by each step; NaN if unknown."""
+        """The probability of having gone "above" or "below" a limit by each step, or NaN."""
         passed, is_above = np.zeros(self._question.steps), side == "above"
         if math.isnan(limit) or self._symbols or feature not in (sources := self._sources.tolist()):
             return passed + np.nan

@@ -1,23 +1,19 @@
 """Fitting a ridge regression for each of some horizons; see `forecast/direct.py`."""
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.optimize import nnls
 from scipy.special import ndtri
 
 from streamhmm.engine.forecast.direct import (
     DIRECT,
     FACTORS,
     FIT,
-    HARMONICS,
     LEVELS,
-    NARROWEST,
-    ORIGIN,
-    ORIGIN_SIZE,
     describe_origins,
 )
+from streamhmm.engine.forecast.profiles import ORIGIN, ORIGIN_SIZE, profiles_size, regressor_count
 from streamhmm.hmm.emissions.distributions import ANSCOMBE, ROOT_STUDENT
 from streamhmm.hmm.emissions.regression.emission import ridge
-from streamhmm.hmm.emissions.regression.regressors import BASELINE_SIZE
 from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.kernels.layout import as_floats, header_of
 from streamhmm.hmm.learning.data import Training
@@ -28,7 +24,7 @@ HORIZONS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 72, 96, 168, 240, 336
 USUAL_REACH = 48  # steps, which is about what the dashboard shows
 NEWEST = 4000  # origins
 HALF_LIFE = 1500  # of an origin's weight
-RIDGE, WAVE_RIDGE = 10.0, 50.0  # in origins' worth
+RIDGE = 10.0  # in origins' worth
 FEWEST_ORIGINS = 20
 SETTLING = 3  # readings, before the errors' size means anything
 
@@ -43,18 +39,18 @@ def fit_direct(dynamics: HMM, training: Training, reach: int) -> Floats | None:
     horizons, targets = horizons[enough], targets[enough]
     if len(horizons) < 2 or horizons[0] != 1:
         return None
-    width = (header.row_size - header.columns) // header.features - BASELINE_SIZE
-    width += len(dynamics.emission.season_lengths)
+    periods = dynamics.emission.season_lengths
+    width = regressor_count(len(periods), header.columns - header.features)
+    memory = np.empty(header.past_size + profiles_size(periods, header.features))
+    columns = series.values, series.links, series.seconds
     origins = np.empty((len(horizons), len(series), ORIGIN_SIZE + width))
     fits, growths = [], []
     for d, values in enumerate(training.values.T):
-        past, ask = np.empty(header.past_size), (horizons, targets, d)
-        describe_origins(
-            dynamics.packed, series.values, series.links, series.seconds, past, ask, origins
-        )
+        describe_origins(dynamics.packed, columns, memory, (horizons, targets, d), origins)
         is_counts = header.distribution == ROOT_STUDENT
         z = np.sqrt(np.abs(values + ANSCOMBE)) if is_counts else values
-        own, growth = _fit_feature(origins, targets, z, training.ages, horizons)
+        floor = 0.05 if is_counts else max(0.1 * training.resolution[d], 0.01 * training.noise[d])
+        own, growth = _fit_feature(origins, targets, z, training.ages, horizons, floor)
         fits.append(own)
         growths.append(growth)
     head = as_floats(DIRECT, horizons=len(horizons), regressors=width, growth=np.median(growths))
@@ -74,11 +70,11 @@ def _targets(series: Series, horizons: Ints) -> Ints:
 
 
 def _fit_feature(
-    origins: Floats, targets: Ints, z: Floats, ages: Floats, horizons: Ints
+    origins: Floats, targets: Ints, z: Floats, ages: Floats, horizons: Ints, floor: float
 ) -> tuple[Floats, float]:
     """Its fits, and the power of the horizon by which errors grow beyond the last."""
     fits, coefficients, sizes = np.zeros(len(targets), FIT), [], []
-    scores = np.zeros(targets.shape)
+    fits["floor"], scores = floor, np.zeros(targets.shape)
     for k, (known, target) in enumerate(zip(origins, targets, strict=True)):
         rows = np.flatnonzero((target >= 0) & np.isfinite(z) & np.isfinite(z[target]))
         if len(rows) < 2:
@@ -86,10 +82,10 @@ def _fit_feature(
         origin = np.ascontiguousarray(known[rows, :ORIGIN_SIZE]).view(ORIGIN)[:, 0]
         x, y = known[rows, ORIGIN_SIZE:], z[target[rows]] - origin["last"]
         recency = 0.5 ** (ages[rows] / HALF_LIFE)
-        trust = recency / (origin["fast"] + origin["slow"])
+        trust = recency / (origin["sizes"].sum(axis=1) + floor)
         for _ in range(2):
-            beta = _ridge(x, y, trust, RIDGE)
-            scale = _fit_scale(fits[k], origin, errors := y - x @ beta, recency)
+            beta = ridge(x, y, trust / trust.mean(), np.zeros(x.shape[1]), RIDGE)
+            scale = _fit_scale(fits[k], origin["sizes"], errors := y - x @ beta, recency)
             trust = recency / scale / np.hypot(1, errors / scale / 1.5)
         # The errors of a fit to few independent spans understate those of its forecasts.
         scaled = errors / scale * (1 + x.shape[1] * np.sqrt(horizons[k]) / len(rows) / 2)
@@ -106,23 +102,13 @@ def _fit_feature(
     return table.ravel(), float(np.clip(growth, 0, 0.7))
 
 
-def _fit_scale(fit: np.void, origin: NDArray[np.void], errors: Floats, recency: Floats) -> Floats:
-    """Set how the size of errors follows recent ones and the season, and return it."""
-    usual = (origin["fast"] + origin["slow"]) / 2
-    sizes = np.abs(errors) / usual
-    sizes = np.minimum(sizes, 5 * sizes.mean()) + 1e-3
-    parts = np.column_stack([origin["fast"], origin["slow"]]) / usual[:, None]
-    fit["fast"], fit["slow"] = weights = np.maximum(_ridge(parts, sizes, recency, 1), 1e-4)
-    level = parts @ weights
-    waves = np.exp(2j * np.pi * origin["turns"])[:, None] ** np.arange(1, HARMONICS + 1)
-    waves = np.hstack([waves.real, waves.imag]) * origin["turns"].any()
-    relative = sizes / level
-    fit["waves"] = _ridge(waves, relative / relative.mean() - 1, recency, WAVE_RIDGE)
-    return np.asarray(usual * level * np.maximum(1 + waves @ fit["waves"], NARROWEST))
-
-
-def _ridge(x: Floats, y: Floats, weights: Floats, pull: float) -> Floats:
-    return ridge(x, y, weights / weights.mean(), np.zeros(x.shape[1]), pull)
+def _fit_scale(fit: np.void, sizes: Floats, errors: Floats, recency: Floats) -> Floats:
+    """Set how the size of errors follows the recent ones, and return it."""
+    usual = sizes[:, :2].mean(axis=1) + fit["floor"]
+    relative, weights = np.abs(errors) / usual, np.sqrt(recency)
+    relative = np.minimum(relative, 5 * relative.mean())
+    fit["weights"] = nnls(sizes * (weights / usual)[:, None], relative * weights)[0]
+    return np.asarray(fit["floor"] + sizes @ fit["weights"])
 
 
 def _loadings(scores: Floats) -> Floats:

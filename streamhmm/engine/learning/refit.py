@@ -67,9 +67,11 @@ def refit(
     regime = (
         candidates.improved(feed, candidate, window.training) if regimes.is_new else regimes.winner
     )
-    wants_dynamics = feed.settings.learn.dynamics and not (feed.model or window.symbols)
+    wants_dynamics = feed.learns_dynamics and not window.symbols
     if not wants_dynamics or candidate.emission.autoregressive:
-        predictor = Predictor(regime, unseen=window.unseen, is_learned=not feed.model)
+        predictor = Predictor(
+            regime, unseen=window.unseen, is_learned=bool(feed.exported or not feed.model)
+        )
         return Verdict(_checked(predictor) if regimes.is_new else None, regimes.note)
 
     contest = _contest(

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from streamhmm.engine.forecast.analogues import follow_cycle
+from streamhmm.engine.forecast.profiles import follow_profiles
 from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
 from streamhmm.engine.step.clock import LONGEST_GAP
 from streamhmm.engine.step.layout import Running
@@ -11,7 +12,7 @@ from streamhmm.hmm.emissions.categorical import UNKNOWN
 from streamhmm.hmm.inference import step
 from streamhmm.hmm.inference.predictive import Surprise, surprise_of
 from streamhmm.hmm.kernels.compiling import Floats, inlined, inner, kernel
-from streamhmm.hmm.kernels.layout import header_of, workspace
+from streamhmm.hmm.kernels.layout import filter_memory, header_of, workspace
 
 PATIENCE = 1e-18  # about nine standard deviations; see `step.update`
 
@@ -43,6 +44,8 @@ def update(running: Running, clock: float, is_fault: bool) -> tuple[Update, Upda
         if is_fault:  # it moves the belief, and not what is taken to be usual
             workspace(work).row[: header_of(model).features] = math.nan
         step.remember(model, memory, clock, work)
+        if which:
+            follow_profiles(model, filter_memory(model, memory).past, running.profiles)
         regime, dynamics = (regime, found) if which else (found, dynamics)
     return regime, dynamics
 
@@ -54,11 +57,14 @@ def hold(running: Running, steps: int, last: Floats) -> None:
     set_reading(running, last, math.nan)
     for _ in range(repeats if len(running.moment) else 0):
         follow_cycle(running.analogues, running.moment[0], running.reading[0], 1)
-    for model, memory, work in (running.regime, running.dynamics):
+    for which in range(2):
+        model, memory, work = running.dynamics if which else running.regime
         for n in range(repeats if len(model) else 0):
             step.predict(model, memory, 1 if n else 1 + steps - repeats, work)
             step.set_row(model, memory, running.reading, math.nan, work)
             step.update(model, memory, math.nan, PATIENCE, work)
+            if which:
+                follow_profiles(model, filter_memory(model, memory).past, running.profiles)
 
 
 @inner

@@ -3,7 +3,7 @@
     packed:  PREDICTOR | symbol keys | labels | sources | regime model | dynamics model
              | direct regressions | analogues
     memory:  the regime model's | the dynamics model's | the detector's | its stays
-             | its extremes | its moment
+             | its extremes | its moment | its profiles
     work:    the regime model's rows | the dynamics model's | the reading | the errors
 
 Where readings are revised, a second copy of the memory follows: that from before the last reading.
@@ -36,6 +36,7 @@ PREDICTOR, PREDICTOR_SIZE = record(
     ("stays_memory", "i8"),  # 0 unless its states are modes
     ("extremes_memory", "i8"),  # 0 unless it was learned
     ("moment_memory", "i8"),
+    ("profiles_memory", "i8"),
     ("resting", "i8"),  # the state that a timetable takes for rest
     ("dynamics_leads", "i8"),
     ("work_size", "i8"),
@@ -60,6 +61,7 @@ class Running(NamedTuple):
     analogues: Floats
     extremes: View  # of each feature
     moment: View  # one, if there are analogues
+    profiles: Floats
     reading: Floats  # room for an observation, as the models read it
     errors: Floats  # and for each feature's distance from the dynamics model's forecast
 
@@ -73,7 +75,9 @@ def predictor_header(packed: Floats) -> View:
 def memory_size(packed: Floats) -> int:
     header = predictor_header(packed)
     size: int = header.regime_memory + header.dynamics_memory + header.detector_memory
-    return size + int(header.stays_memory + header.extremes_memory + header.moment_memory)
+    return size + int(
+        header.stays_memory + header.extremes_memory + header.moment_memory + header.profiles_memory
+    )
 
 
 @shared
@@ -111,6 +115,7 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
         analogues,
         records(extremes, EXTREMES),
         records(rest[: header.moment_memory], MOMENT),
+        rest[header.moment_memory :][: header.profiles_memory],
         work[-2][: header.columns + header.holidays],
         work[-1][: header.features if header.dynamics_size else 0],
     )

@@ -20,7 +20,7 @@ def observation_cost(feed: Feed, states: int) -> float:
     cost = filtering * (HELD_STEPS if feed.settings.hold else 1) + writing * forecast.steps
     if feed.looks_ahead:
         simulated = feed.dimensions * (feed.horizon + forecast.steps - 2)
-        is_simulated = feed.model or not feed.settings.learn.dynamics or feed.settings.learn.family
+        is_simulated = not feed.learns_dynamics or feed.family == "regression"
         cost += (
             200 * (1 + len(feed.settings.alerts.rules)) + (600 if is_simulated else 30) * simulated
         )

@@ -101,13 +101,13 @@ def expected(coefficients: Floats, feature: Feature) -> float:
 
 
 @inlined
-def _inputs(model: Packed, past: Floats) -> View:
+def inputs_past(model: Packed, past: Floats) -> View:
     header = header_of(model)
     return records(past[1 : 1 + INPUT_SIZE * (header.columns - header.features)], INPUT)
 
 
 @inlined
-def _feature_past(model: Packed, past: Floats, d: int) -> tuple[View, Floats]:
+def feature_past(model: Packed, past: Floats, d: int) -> tuple[View, Floats]:
     """Its recent past, and its seasons."""
     header = header_of(model)
     first = 1 + INPUT_SIZE * (header.columns - header.features)
@@ -130,10 +130,10 @@ def describe(model: Packed, past: Floats, clock: float, row: Floats) -> None:
     """Fill in the rest of a row whose features and inputs are set."""
     header = header_of(model)
     position = position_of(model, past, clock)
-    inputs = _inputs(model, past)
+    inputs = inputs_past(model, past)
     for d in range(header.features):
         fit, _, _, baseline, regressors = feature_of(model, row, d)
-        recent, seasons = _feature_past(model, past, d)
+        recent, seasons = feature_past(model, past, d)
         last = recent.last
         floor = fit.floor
         if header.distribution == ROOT_STUDENT:
@@ -162,24 +162,13 @@ def describe(model: Packed, past: Floats, clock: float, row: Floats) -> None:
 
 
 @inner
-def describe_level(model: Packed, past: Floats, d: int, means: Floats) -> tuple[float, float]:
-    """The two sizes of a feature's errors, and how far each season's mean is from its last value."""
-    recent, seasons = _feature_past(model, past, d)
-    periods = periods_in(model)
-    for p in range(len(periods)):
-        means[p] = records(seasons, SEASON)[0].mean - recent.last
-        seasons = seasons[_season_size(periods[p]) :]
-    return recent.fast_error, recent.slow_error
-
-
-@inner
 def absorb(model: Packed, past: Floats, clock: float, row: Floats) -> None:
     """Add a described row to the past."""
     header = header_of(model)
     counts = header.distribution == ROOT_STUDENT
     position = past[0] = position_of(model, past, clock)
     for d in range(header.features):
-        recent, seasons = _feature_past(model, past, d)
+        recent, seasons = feature_past(model, past, d)
         if math.isnan(row[d]) or (counts and row[d] < 0):
             recent.skipped += recent.count > 0
             continue
@@ -192,7 +181,7 @@ def absorb(model: Packed, past: Floats, clock: float, row: Floats) -> None:
             recent.levels[i] += max(LEVEL_GAINS[i], 1 / recent.count) * (z - recent.levels[i])
         recent.last = z
         recent.skipped = 0.0
-    inputs = _inputs(model, past)
+    inputs = inputs_past(model, past)
     for i in range(len(inputs)):
         given = row[header.features + i]
         inputs[i].last = inputs[i].mean if math.isnan(given) else given
@@ -239,6 +228,6 @@ def _note_season(seasons: Floats, position: float, period: float, recent: View, 
 def skip(model: Packed, past: Floats, steps: int) -> None:
     """Let steps pass with no observation."""
     for d in range(header_of(model).features):
-        recent, _ = _feature_past(model, past, d)
+        recent, _ = feature_past(model, past, d)
         if recent.count:
             recent.skipped += steps
