@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 from streamhmm.base.times import NO_TIME
 from streamhmm.engine.alerts import timers
 from streamhmm.engine.alerts.book import Alert
-from streamhmm.engine.alerts.rules import Watched, check_rules
+from streamhmm.engine.alerts.rules import check_rules
 from streamhmm.engine.alerts.wording import announce
-from streamhmm.engine.control import effects
+from streamhmm.engine.control import corrections, effects
 from streamhmm.engine.entries import (
     Entry,
     Expired,
@@ -120,14 +121,6 @@ class Engine:
         """Raises KeyError unless the name is among `streams`."""
         return StreamView(self, self.tables.rows[name])
 
-    def watched(self, row: int) -> Watched:
-        """A stream that is not cold, as its rules see it."""
-        tables, stream = self.tables, self.tables.streams[row]
-        last_values = tables.last_values[int(stream["last_values"])]
-        return Watched(
-            self.names[row], self.feeds[stream["feed"]], stream, last_values, tables.forecaster(row)
-        )
-
     def latest(self, rows: Ints, look_ahead: bool = True) -> Results:
         """Each stream's newest result, with its belief and forecast as they are now."""
         width, _ = measure(self.tables.streams, self.tables.feed_rows, rows)
@@ -158,14 +151,16 @@ class Engine:
     # Changing
 
     def apply(self, entry: Entry, now: int, report: bool = True) -> Results:
-        """Fold one entry into the tables."""
+        """Fold one entry into the tables. A tick's results are of the streams that it corrected."""
         if isinstance(entry, Observed):
             return self.step(self.introduce(entry), now, report, alert=not entry.quiet)
         results = self.latest(np.empty(0, np.int64))
         if isinstance(entry, Refitted):
             swap(self.tables, entry)
+            corrections.after_refit(self.tables, entry)
         elif isinstance(entry, Ticked):
-            results.alerts = timers.tick(self.tables, now)
+            results = self._correct(now)
+            results.alerts += timers.tick(self.tables, now)
         elif isinstance(entry, Resumed):
             timers.resume(self.tables, now)
         elif isinstance(entry, Noted):
@@ -208,6 +203,9 @@ class Engine:
             rows = np.unique(batch.stream)
             sound = [row for row in rows if self._can_take(np.array([row]), entry.width)]
             batch = batch[np.isin(batch.stream, sound)]
+        if entry.quiet:  # they pass by alerts, and perhaps come before any model
+            tables.streams["imported"][batch.stream] = True
+            tables.streams["amended"][batch.stream] = tables.streams["count"][batch.stream] + 1
         return batch
 
     def step(
@@ -250,15 +248,15 @@ class Engine:
                 self.join(row)
 
     def _rebuilt(self, row: int) -> Floats:
-        """A stream's memory, by the way that it came: its last refit's window, then the rest."""
+        """A stream's memory, by the way that it came: what was last put in order, then the rest."""
         stream = self.tables.streams[row]
         feed, fitted = self.feeds[stream["feed"]], int(stream["fitted"])
         replay = Replay(feed, self.tables.models.predictor(int(stream["model"])))
         try:
-            recent = self.recent(row, feed.window + int(stream["count"]) - fitted)
-            past = recent.whole(self.history.archive)
-            replay.follow(in_time_order(past[past.seq <= fitted], int(stream["clock"])))
-            replay.follow(past[past.seq > fitted])
+            past = self._read(row, feed.window + int(stream["count"]) - fitted)
+            ordered = past.seq <= max(fitted, stream["corrected"])
+            replay.follow(in_time_order(past[ordered], int(stream["clock"])))
+            replay.follow(past[~ordered])
         except OSError as error:  # the model and the belief are worth keeping without it
             self.on_fault(self.names[row], error)
         if (belief := self.tables.belief(row)) is not None:
@@ -266,6 +264,18 @@ class Engine:
         if not stream["label"]:  # it was stored before stays were
             replay.copy_stay_to(stream)
         return replay.memory
+
+    def _correct(self, now: int) -> Results:
+        rows, alerts = corrections.chosen(self.tables), []
+        for row in rows:
+            with self._confined(row):
+                alerts += corrections.correct(self.tables, row, partial(self._read, row), now)
+        results = self.latest(np.array(rows, np.int64))
+        results.alerts = alerts
+        return results
+
+    def _read(self, row: int, limit: int) -> Past:
+        return self.recent(row, limit).whole(self.history.archive)
 
     def _can_take(self, rows: Ints, width: int) -> bool:
         return 0 < measure(self.tables.streams, self.tables.feed_rows, rows)[0] <= width
@@ -318,7 +328,7 @@ class Engine:
 
     def _look_ahead(self, results: Results, i: int, mode: int, now: int) -> None:
         result = results.rows[i]
-        watched = self.watched(int(result["stream"]))
+        watched = self.tables.watched(int(result["stream"]))
         if mode & ALERT and not (result["late"] or watched.row["excluded"]):
             alerts = check_rules(self.tables.alerts, watched, int(result["ts"]), now)
             self.tables.end_faults(alerts)

@@ -74,7 +74,7 @@ class Renamed(Struct, tag="renamed"):
 
 
 class Ticked(Struct, tag="ticked"):
-    """Time has passed, with the worker listening, so that alerts which wait on it are due."""
+    """Time has passed with the worker listening: corrections and alerts that wait on it are due."""
 
 
 class Resumed(Struct, tag="resumed"):

@@ -85,7 +85,7 @@ class StreamView:
 
     def watched(self) -> Watched:
         self._engine.warm([self._row])
-        return self._engine.watched(self._row)
+        return self._tables.watched(self._row)
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -95,7 +95,7 @@ class StreamView:
 
     @property
     def track_record(self) -> dict[str, Any]:
-        """Skill is the share of the naive forecast's error that this stream's forecasts avoid."""
+        """`step/scoring.py` defines coverage and skill."""
         stream = self._tables.streams[self._row]
         scored, naive = int(stream["scored"]), float(stream["naive_error"])
         return {

@@ -20,7 +20,8 @@ from streamhmm.hmm.kernels.compiling import Floats
 
 
 def anything_due(tables: Tables, now: int) -> bool:
-    return bool(
+    """Whether a `Ticked` entry would do anything."""
+    return len(tables.out_of_order()) > 0 or bool(
         _silent(tables, now) or _matured(tables, now) or _held(tables, now) or _obsolete(tables)
     )
 

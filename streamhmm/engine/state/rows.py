@@ -25,6 +25,7 @@ SCHEDULE = [
     ("fitted", "i8"),  # the count at the last refit
     ("origin", "i8"),  # and at the last reset, before which nothing is learned from
     ("tainted", "?"),  # its model has learned from readings that were since set aside
+    ("relearned", "i8"),  # the time of the last refit that a revision called for
 ]
 
 STREAM = np.dtype(
@@ -46,10 +47,16 @@ STREAM = np.dtype(
         ("last_steps", "i8"),  # before its newest observation, in case that is revised
         ("clock", "i8"),  # the newest time
         ("late_clock", "i8"),
+        ("left_clock", "i8"),  # where its clock was before it was set back, or NEVER
         ("step_time", "i8"),  # the middle of the current interval
         ("heard", "i8"),  # when its last observation arrived
         ("pace", "f8"),  # the usual time between its observations
         ("irregular", "f8"),  # the recent share of them that were far from it
+        # Readings out of order; see `control/corrections.py`.
+        ("amended", "i8"),  # the count at the last of them
+        ("corrected", "i8"),  # and when it was last run again in time order
+        ("corrected_at", "i8"),
+        ("imported", "?"),  # some are yet to be run under a model
         # Its likeliest state, known by its label, and the time of that stay's first observation.
         ("label", "f8"),
         ("since", "i8"),
@@ -195,6 +202,7 @@ def new_streams(count: int) -> Rows:
     for name in ("model", "packed", "memory", "last_values", "feed"):
         streams[name] = NONE
     streams["clock"] = streams["not_before"] = streams["last_reading"] = NO_TIME
+    streams["left_clock"] = NEVER
     streams["stuck_steps"] = np.inf
     streams["calm"] = 1 << 20  # it has never had an incident
     return streams

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from streamhmm.engine.alerts.book import Alert, AlertBook
 from streamhmm.engine.alerts.kinds import ANY_RULE, KINDS
+from streamhmm.engine.alerts.rules import Watched
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Gathering
 from streamhmm.engine.state.arena import Arena
@@ -21,6 +22,7 @@ from streamhmm.engine.step.advance import Arrays
 from streamhmm.engine.step.layout import memory_size, predictor_header, predictor_work
 from streamhmm.engine.step.outlook import Forecaster
 from streamhmm.engine.step.slices import observation_cost
+from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, View, new_memory
 
 _BLANK = new_streams(1)[0]
@@ -83,6 +85,13 @@ class Tables:
     def owner(self, feed: int, stream: int | None) -> View:
         """The row, of a stream or else of its feed, that holds a model and its schedule."""
         return self.feed_rows[feed] if stream is None else self.streams[stream]
+
+    def out_of_order(self) -> Ints:
+        """The live streams that have late, revised or imported readings yet to take effect."""
+        streams = self.streams[: len(self.names)]
+        marked = streams["amended"] > streams["corrected"]
+        marked |= streams["imported"] & (streams["model"] != NONE)
+        return np.flatnonzero(marked & (streams["feed"] != NONE))
 
     def reserve(self, count: int) -> None:
         if count > (known := len(self.streams)):
@@ -245,6 +254,14 @@ class Tables:
             self.models.arena[int(stream["packed"])],
             self.memories[int(stream["memory"])],
             self.last_values[int(stream["last_values"])],
+        )
+
+    def watched(self, row: int) -> Watched:
+        """A stream that is not cold, as its rules see it."""
+        stream = self.streams[row]
+        last_values = self.last_values[int(stream["last_values"])]
+        return Watched(
+            self.names[row], self.feeds[stream["feed"]], stream, last_values, self.forecaster(row)
         )
 
     def _check(self, feed: int, model: int, size: int) -> None:

@@ -4,7 +4,7 @@ import math
 
 from streamhmm.base.times import DAY, NO_TIME
 from streamhmm.engine.ingest.observations import BELATED, REVISION, STAMPED
-from streamhmm.engine.state.rows import Rows
+from streamhmm.engine.state.rows import NEVER, Rows
 from streamhmm.hmm.kernels.compiling import Floats, Ints, inner, kernel
 from streamhmm.hmm.kernels.layout import View
 
@@ -39,17 +39,28 @@ def local_time(stream: View, feed: View, constants: Floats, ts: int) -> int:
 
 @inner
 def tick(stream: View, feed: View, ts: int, local: int, flags: int) -> int:
-    """Move a stream's clock to an observation, and return how many steps passed, or LATE_STEP."""
+    """Move a stream's clock to an observation, and return how many steps passed, or LATE_STEP.
+
+    One that amends the past marks the stream, to be run again in time order.
+    """
     if ts == NO_TIME:
         return 1
     afresh = stream.clock == NO_TIME
+    if flags & REVISION:
+        stream.amended = stream.count
     if ts < stream.clock and flags & (REVISION | BELATED):
+        stream.amended = stream.count
         return LATE_STEP
     if ts < stream.clock and flags & STAMPED:
         stream.lates = stream.lates + 1 if stream.lates and ts >= stream.late_clock else 1
         stream.late_clock = ts
         if stream.lates < LATES_TO_BELIEVE:
+            stream.amended = stream.count
             return LATE_STEP
+        # Some of its history is now ahead of its clock, so there is no order to put it in.
+        stream.amended, stream.left_clock = 0, stream.clock
+    if ts >= stream.left_clock:  # as after a backfill
+        stream.amended, stream.left_clock = stream.count, NEVER
     afresh |= ts < stream.clock - feed.interval
     stream.clock, stream.lates = ts, 0
     if not feed.interval:
