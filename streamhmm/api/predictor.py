@@ -118,7 +118,7 @@ class Predictor:
     def paths(
         self, x: Any, steps: int, count: int = 100, *, times: Any = None, value: str | None = None
     ) -> Any:
-        """Readings that may follow `x`, as an array by path and step, and for a vector by feature."""
+        """Readings that may follow `x`: an array by path, step and, for a vector, feature."""
         run = self._start(x, times, value)
         forecaster, inputs = run.forecaster(steps)
         if count < 1:

@@ -53,7 +53,7 @@ def assert_whole(directory, was_killed=True):
         alerts = incidents([*durable.alert_log.all(), *engine.open_alerts])
     assert results.keys() == expected["results"].keys()
     # What was only in the journal is judged again, and by today's rules.
-    judged = ("message", "anomaly_score", "ended") if was_killed else ()
+    judged = ("skill", "coverage", "message", "anomaly_score", "ended") if was_killed else ()
     assert_alike(json.loads(encode(results)), expected["results"], judged)
     assert_alike(json.loads(encode(alerts)), expected["alerts"], judged)
     assert any(alert["status"] == "firing" for alert in alerts)

@@ -14,7 +14,7 @@ from streamhmm.hmm.kernels.layout import View, record
 from streamhmm.hmm.kernels.views import records
 
 NEIGHBOURS = 20
-AGES = 3  # steps on either side of the present age that are looked at in each past stay
+AGES = 2  # steps on either side of the present age that are looked at in each past stay
 AGE_TOLERANCE = 0.07  # of the present age
 OUTLASTING = 1.2  # times the longest stay, beyond which the past has nothing like it
 

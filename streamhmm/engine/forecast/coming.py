@@ -10,7 +10,7 @@ from streamhmm.hmm.kernels.compiling import Flags, Floats
 def split_off_the_future(batch: Observations, feed: Feed) -> tuple[Flags, dict[int, Floats]]:
     """Which rows are past, and by stream the inputs in the rows after its last reading."""
     is_past, coming = np.ones(len(batch), np.bool_), {}
-    has_reading = ~np.isnan(batch.values[:, : feed.dimensions]).all(axis=1)
+    has_reading = np.isfinite(batch.values[:, : feed.dimensions]).sum(axis=1) > 0
     for stream in np.unique(batch.stream[~has_reading]).tolist() if feed.inputs else ():
         rows = np.flatnonzero(batch.stream == stream)
         if has_reading[rows].any():

@@ -22,6 +22,8 @@ from streamhmm.hmm.series import LINK_STEPS, Series
 
 HORIZONS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 72, 96, 168, 240, 336, 504, 720, 1000])
 USUAL_REACH = 48  # steps, which is about what the dashboard shows
+DENSEST = 24  # steps that are each fitted, if a feed asks for them: seasons bend between knots
+FEWEST_TURNS, PLENTY = 5, 500  # a season needs that many turns, or else that many origins
 NEWEST = 4000  # origins
 HALF_LIFE = 1500  # of an origin's weight
 RIDGE = 10.0  # in origins' worth
@@ -33,6 +35,7 @@ def fit_direct(dynamics: HMM, training: Training, reach: int) -> Floats | None:
     """Packed. None if the series is too short for two horizons."""
     series, header = training.series, header_of(dynamics.packed)
     horizons = HORIZONS[: np.searchsorted(HORIZONS, max(reach, USUAL_REACH)) + 1]
+    horizons = np.union1d(horizons, np.arange(1, min(reach, DENSEST) + 1))
     targets = _targets(series, horizons)
     # Errors of overlapping spans are alike, so a far horizon needs more of them.
     enough = (targets >= 0).sum(axis=1) >= np.maximum(FEWEST_ORIGINS, 4 * horizons)
@@ -44,9 +47,16 @@ def fit_direct(dynamics: HMM, training: Training, reach: int) -> Floats | None:
     memory = np.empty(header.past_size + profiles_size(periods, header.features))
     columns = series.values, series.links, series.seconds
     origins = np.empty((len(horizons), len(series), ORIGIN_SIZE + width))
+    unproven = [
+        ORIGIN_SIZE + column
+        for p, period in enumerate(periods)
+        if len(series) < min(FEWEST_TURNS * period, PLENTY)
+        for column in range(regressor_count(p, 0), regressor_count(p + 1, 0))
+    ]
     fits, growths = [], []
     for d, values in enumerate(training.values.T):
         describe_origins(dynamics.packed, columns, memory, (horizons, targets, d), origins)
+        origins[:, :, unproven] = 0.0
         is_counts = header.distribution == ROOT_STUDENT
         z = np.sqrt(np.abs(values + ANSCOMBE)) if is_counts else values
         floor = 0.05 if is_counts else max(0.1 * training.resolution[d], 0.01 * training.noise[d])

@@ -43,10 +43,10 @@ def feed_rows(feeds: list[Feed]) -> tuple[Rows, Floats]:
             ("levels", settings.forecast.quantiles),
             ("zone", zone_changes(settings.timezone)),
             ("holidays", days_off(settings.holidays)),
+            ("coming", [coming_column(feed, name) for name in feed.inputs]),
         ):
             row[name] = len(constants), len(constants) + len(values)
             constants += values
-        constants += [coming_column(feed, name) for name in feed.inputs]
         row["standing"] = len(feed.columns) - len(feed.coming)
         for side, end in enumerate(settings.range):
             row["range"][side] = end if isinstance(end, float) else np.nan

@@ -83,13 +83,6 @@ STREAM = np.dtype(
         ("error", "f8"),
         ("naive_error", "f8"),
         ("misses", "f8"),  # since the last refit, forgetting quickly
-        # Its extremes, and how often it has been at each; see `step/bounds.py`.
-        ("least", "f8"),
-        ("most", "f8"),
-        ("at_least", "f8"),
-        ("at_most", "f8"),
-        ("measured", "f8"),  # readings
-        ("fractions", "?"),  # some were not whole
         # Alerts.
         ("open", "i4"),  # a bit for each kind
         ("calm", "i4"),  # ordinary observations in a row
@@ -149,6 +142,7 @@ FEED = np.dtype(
         ("range_columns", "i8", 2),
         ("standing", "i4"),  # the columns up to here, from `columns`, stand until another comes
         ("holidays", "i8", 2),  # the span of their days among the constants
+        ("coming", "i8", 2),  # and of the columns at which each input's coming values begin
         ("levels", "i8", 2),  # the span of its quantile levels among the constants
         ("zone", "i8", 2),  # and of its time zone's changes, followed by their offsets
     ],

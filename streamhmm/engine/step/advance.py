@@ -181,7 +181,7 @@ def _set_next_inputs(constants: Floats, turn: Turn, running: Running) -> None:
     features = header_of(running.regime.model).features
     for c in range(len(running.reading)):
         is_input = features <= c < len(running.sources)
-        column = int(constants[feed.holidays[1] + c - features]) if is_input else 0
+        column = int(constants[feed.coming[0] + c - features]) if is_input else 0
         running.reading[c] = turn.last[column] if column else math.nan
     if len(running.reading) > len(running.sources):
         local = local_time(stream, feed, constants, stream.clock) + step_length(stream, feed)
@@ -292,7 +292,7 @@ def _filter(
     if not math.isnan(lead.surprise.p_value):
         result.p_value = lead.surprise.p_value
         result.log_likelihood = lead.log_likelihood
-        score(stream, running, result.p_value, values, last)
+        score(stream, running, result.p_value, values, last, range_of(feed, last, last))
     surprises = regime.surprise.size, dynamics.surprise.size
     if len(running.moment):
         follow_cycle(running.analogues, running.moment[0], running.reading[0], stream.last_steps)

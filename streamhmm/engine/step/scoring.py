@@ -2,22 +2,34 @@
 
 import math
 
+import numpy as np
+
+from streamhmm.engine.forecast.ahead import by_analogues
+from streamhmm.engine.forecast.bounds import bounds_of, keep_to
 from streamhmm.engine.step.layout import Running, leader
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.emissions.categorical import symbol_probability
-from streamhmm.hmm.emissions.distributions import ROOT_STUDENT
-from streamhmm.hmm.inference.mixture import Mixture, mixture_mean, mixture_quantile, mixture_tails
+from streamhmm.hmm.inference.mixture import Mixture, mixture_mean, mixture_quantile
 from streamhmm.hmm.inference.predictive import mixture_of, weigh_components
 from streamhmm.hmm.kernels.compiling import Floats, inlined, inner
 from streamhmm.hmm.kernels.layout import Belief, Filter, View, header_of, workspace
+from streamhmm.hmm.kernels.views import scratch
 
 TAIL = 0.05  # on each side of the interval
+LEVELS = np.array([0.5, TAIL, 1 - TAIL])
 SCORED = 1000  # observations over which coverage and skill are taken
 LATELY = 30  # observations over which misses are, so that a change shows soon
 
 
 @inner
-def score(stream: View, running: Running, p_value: float, values: Floats, last: Floats) -> None:
+def score(
+    stream: View,
+    running: Running,
+    p_value: float,
+    values: Floats,
+    last: Floats,
+    given: tuple[float, float],
+) -> None:
     """Add a reading to the track record. A vector's is that of its first feature.
 
     coverage = the share of readings with q0.05 <= reading <= q0.95, in whole numbers for counts
@@ -36,10 +48,16 @@ def score(stream: View, running: Running, p_value: float, values: Floats, last: 
         expected = prediction(leader(running), 0)
         if math.isnan(value) or math.isnan(expected.locations[0]):
             return
-        if header_of(running.regime.model).features > 1:
-            below, above, _ = mixture_tails(expected, value)
-            covered = min(below, above) >= TAIL
-        error = abs(value - _median(expected))
+        issued = scratch(1 + len(LEVELS))  # a mean, and then those quantiles
+        bounds = bounds_of(running.extremes, first, given)
+        is_plain = not (len(running.extremes) or len(running.sources) > 1)
+        if not by_analogues(running, LEVELS, 1, scratch(len(running.labels)), issued, issued[:0]):
+            for n in range(1 if is_plain else len(LEVELS)):
+                issued[1 + n] = mixture_quantile(expected, LEVELS[n])
+        keep_to(bounds, issued)
+        if not is_plain:
+            covered = issued[2] <= value <= issued[3]
+        error = abs(value - issued[1])
         naive = abs(value - last[first])
     if not error + naive < 10 * LARGEST:  # the one before is missing, or a stray symbol
         error = naive = 0.0  # which leaves their ratio alone
@@ -48,12 +66,6 @@ def score(stream: View, running: Running, p_value: float, values: Floats, last: 
     stream.coverage += gain * (covered - stream.coverage)
     stream.error += gain * (error - stream.error)
     stream.naive_error += gain * (naive - stream.naive_error)
-
-
-@inlined
-def _median(expected: Mixture) -> float:
-    median = mixture_quantile(expected, 0.5)
-    return (median + 0.5) // 1.0 if expected.kind == ROOT_STUDENT else median
 
 
 @inner
