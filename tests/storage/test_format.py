@@ -10,7 +10,7 @@ import pytest
 from streamhmm.engine.state.durable import StoredFeed
 from streamhmm.formats.records import encode
 from streamhmm.service.config.sections import OutputSettings
-from streamhmm.service.control.listings import incidents
+from streamhmm.service.control.listings import alert_records
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.database import FORMAT, StoreError
 from streamhmm.storage.journal import Journal
@@ -50,7 +50,7 @@ def assert_whole(directory, was_killed=True):
         durable = DurableEngine(store, OutputSettings())
         engine = durable.engine
         results = {name: stream_summary(engine.stream(name)) for name in engine.streams}
-        alerts = incidents([*durable.alert_log.all(), *engine.open_alerts])
+        alerts = alert_records(durable)
     assert results.keys() == expected["results"].keys()
     # What was only in the journal is judged again, and by today's rules.
     judged = ("message", "anomaly_score", "ended") if was_killed else ()

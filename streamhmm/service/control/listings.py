@@ -21,18 +21,23 @@ def incidents(alerts: Iterable[Alert]) -> list[tuple[Alert, Alert | None]]:
     return list(found.values())
 
 
+def opening_record(alert: Alert, end: Alert | None) -> Record:
+    """An alert as it opened, with how it has ended."""
+    ended = end and {"seq": end.seq, "ts": timestamp(end.ts), "message": end.message}
+    record = alert_record(alert) | {"ended": ended}
+    return record | ({"status": "resolved", "outcome": end.outcome} if end else {})
+
+
 def incident_record(durable: DurableEngine, alert: Alert, end: Alert | None) -> Record:
     engine, desk = durable.engine, durable.desk
     acknowledged = desk.acknowledged.get(alert.id)
-    record = alert_record(alert) | {
+    return opening_record(alert, end) | {
         "acknowledged": acknowledged and timestamp(acknowledged),
         "mark": engine.stream(alert.stream).mark_of(alert)
         if alert.stream in engine.streams
         else None,
         "muted": not end and is_muted(desk.mutes, alert, now()),
-        "ended": end and {"seq": end.seq, "ts": timestamp(end.ts), "message": end.message},
     }
-    return record | ({"status": "resolved", "outcome": end.outcome} if end else {})
 
 
 def alert_records(durable: DurableEngine) -> list[Record]:
