@@ -18,6 +18,7 @@ from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.logs import log
 from streamhmm.service.metrics.worker import Metrics, OpenAlerts
 from streamhmm.service.pipeline import Pipeline
+from streamhmm.service.published.recorder import Policy
 from streamhmm.service.refits.process import RefitProcess
 from streamhmm.service.refits.scheduler import Refits
 from streamhmm.service.session import DRAIN_SECONDS, Session, client_id
@@ -186,6 +187,8 @@ class Worker:
         if edited:
             durable.configure(feeds, self.checkpointer.keep)
         journal.mark_current()
+        if self._feeds is not None:  # or the settings are not the worker's own
+            self._take_up_policy()
         for position, feed in enumerate(feeds):
             if model := feed.predictor and feed.predictor.stored:
                 key = owner_of(engine, Task(position)).key
@@ -195,6 +198,16 @@ class Worker:
         for task in due_tasks(engine, now()) if edited else ():
             if task.replay:
                 self.refits.put_live(run_here(engine, task, now()))
+
+    def _take_up_policy(self) -> None:
+        """With a checkpoint, so that the journal never spans a change in what is kept."""
+        storage, keep = self.config.storage, self.checkpointer.keep
+        each = self.config.output.results == "each"
+        policy = Policy(min(storage.results, keep), min(storage.forecasts, keep), each)
+        if policy != self.durable.recorder.policy:
+            self.durable.work_off()
+            self.durable.recorder.policy = policy
+            self.durable.checkpoint(keep)
 
     async def _stay_connected(self) -> None:
         backoff, complaint, session = 0.1, None, self._session

@@ -1,4 +1,4 @@
-"""state.db: the last checkpoint and each stream's history, which change in one transaction."""
+"""state.db: the last checkpoint, history and what was published, which change together."""
 
 import io
 import json
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.state.durable import LAYOUT, Durable, WorkingMemory
-from streamhmm.storage import database, format_1
+from streamhmm.storage import database, format_1, published
 from streamhmm.storage.database import DamagedStore, named_errors, sealed, transaction, unsealed
+from streamhmm.storage.published import Additions, Chunk, Kind
 
 SCHEMA = """
 CREATE TABLE checkpoint (name TEXT NOT NULL, piece INTEGER NOT NULL, data BLOB NOT NULL);
@@ -62,6 +63,9 @@ class Archive:
                     )
                 yield chunk if chunk.seq[-1] < before else chunk[chunk.seq < before]
 
+    def published(self, key: str, kind: Kind, first: int, last: int) -> Iterator[Chunk]:
+        return published.read(self.connection, self.path, key, kind, first, last)
+
     def load(self) -> Checkpoint | None:
         pieces: dict[str, list[bytes]] = {}
         with transaction(self.connection, self.path, "DEFERRED"):
@@ -89,8 +93,9 @@ class Archive:
         history: Iterable[tuple[str, Sequence[str], Past]],
         expired: Sequence[str],
         keep: int,
+        additions: Iterable[Additions],
     ) -> int:
-        """Replace the checkpoint and add the history it covers. Returns the checkpoint's size."""
+        """Replace the checkpoint and add the past that it covers. Returns the checkpoint's size."""
         parts: Parts = {
             "position": [str(checkpoint.position).encode()],
             "service": [checkpoint.service],
@@ -103,6 +108,7 @@ class Archive:
             self.connection.executemany("DELETE FROM history WHERE stream = ?", zip(expired))
             for stream, columns, past in history:
                 self._add(stream, columns, past[-keep:], keep)
+            published.save(self.connection, additions, expired)
             database.mark_current(self.connection)
             execute("DELETE FROM checkpoint")
             for name, part in parts.items():

@@ -35,18 +35,29 @@ def import_file(
 @app.command()
 def export(
     stream: Annotated[str, Option(metavar="FILTER", help="Which streams, such as icu/+.")] = "#",
+    results: Annotated[
+        bool, Option("--results", help="Each reading's state, range and scores, as published.")
+    ] = False,
+    forecasts: Annotated[
+        bool, Option("--forecasts", help="The forecasts ahead, as published, and what happened.")
+    ] = False,
     config: ConfigFile = None,
     data_dir: DataDir = None,
     output: Out = None,
 ) -> None:
-    """Write the observations that a worker holds.
+    """Write the observations that a worker holds, or what it published of them.
 
     Example: streamhmm export --config icu.yaml --stream 'icu/+' -o beds.parquet
     """
-    from streamhmm.cli.actions.export import observation_frames
+    from streamhmm.cli.actions.export import observation_frames, published_frames
     from streamhmm.cli.output import Output
     from streamhmm.cli.stores import opened
 
+    if results and forecasts:
+        raise ValueError("--results and --forecasts are different tables; give one of them")
     out = Output(output)
     with opened(config, data_dir) as durable:
-        out.frames(observation_frames(durable.engine, stream))
+        if results or forecasts:
+            out.frames(published_frames(durable, stream, "results" if results else "forecasts"))
+        else:
+            out.frames(observation_frames(durable.engine, stream))

@@ -16,7 +16,10 @@ from streamhmm.storage.settings import StorageSettings
 # A checkpoint also comes after any of these, so that recovery is quick whatever the traffic.
 MOST_COMMITS = 20_000
 MOST_JOURNAL_BYTES = 64 << 20
+MOST_PUBLISHED_BYTES = 64 << 20
+MOST_FORECASTING_SECONDS = 3
 LONGEST_SECONDS = 3600
+FORECASTING_PER_CHECKPOINT = 30  # times as long as one takes, so that they stay a small share
 RETRY_SECONDS = 2
 
 
@@ -28,6 +31,7 @@ class Checkpointer:
         self._last = time.monotonic()
         self.configure(settings)
         self._size = 0  # of the last checkpoint
+        self._seconds = 0.0  # that it took
         self._writing: asyncio.Task[None] | None = None
         self.failing = False
 
@@ -41,7 +45,9 @@ class Checkpointer:
     def overdue(self) -> bool:
         """Checkpoints are failing or lagging, so that taking more would only fill memory."""
         unsaved = sum(log.size for log in self._durable.engine.history.logs)
-        return unsaved > 4 * max(self._settings.checkpoint_every, 100_000)
+        return unsaved > 4 * max(
+            self._settings.checkpoint_every, 100_000
+        ) or self._durable.recorder.unsaved_bytes > 4 * max(MOST_PUBLISHED_BYTES, self._size)
 
     async def run(self, listening: Callable[[], bool]) -> None:
         while True:
@@ -79,11 +85,12 @@ class Checkpointer:
         await asyncio.shield(self._writing)
 
     async def _write(self, write: Callable[[], int]) -> None:
-        durable = self._durable
+        durable, began = self._durable, time.monotonic()
         with self._metrics.checkpoint_time.time():
             self._size = await asyncio.to_thread(write)
         durable.end_checkpoint()
         self._last = time.monotonic()
+        self._seconds = self._last - began
         while durable.store.journal.trim(durable.checkpointed, 200):
             await asyncio.sleep(0)
         await asyncio.to_thread(_return_free_memory)
@@ -96,6 +103,9 @@ class Checkpointer:
             or durable.engine.history.logs[-1].size >= self._settings.checkpoint_every
             or commits >= MOST_COMMITS * (1 + self._size // MOST_JOURNAL_BYTES)
             or durable.journal_bytes >= max(MOST_JOURNAL_BYTES, self._size)
+            or durable.recorder.fresh_bytes >= max(MOST_PUBLISHED_BYTES, self._size)
+            or durable.forecasting_seconds
+            >= max(MOST_FORECASTING_SECONDS, FORECASTING_PER_CHECKPOINT * self._seconds)
             or time.monotonic() - self._last >= LONGEST_SECONDS
         )
 

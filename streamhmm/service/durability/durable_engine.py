@@ -1,6 +1,7 @@
 """The engine, and all else that must outlast the process, as a fold over the journal."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -18,6 +19,7 @@ from streamhmm.engine.feeds import Feed, filters_of
 from streamhmm.engine.results import Results
 from streamhmm.engine.state.durable import restore, snapshot
 from streamhmm.engine.state.history import Log
+from streamhmm.engine.state.rows import NEVER
 from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.service.config.sections import OutputSettings, subscriptions
 from streamhmm.service.durability.alert_log import AlertLog
@@ -25,6 +27,8 @@ from streamhmm.service.durability.deduplicator import Deduplicator
 from streamhmm.service.durability.faults import Faults
 from streamhmm.service.oncall.desk import Desk
 from streamhmm.service.outbox import Outbox
+from streamhmm.service.published.recorder import Policy, Recorder
+from streamhmm.service.published.stream import PublishedStream
 from streamhmm.storage import format_1
 from streamhmm.storage.archive import Archive, Checkpoint
 from streamhmm.storage.database import FORMAT, DamagedStore
@@ -49,6 +53,7 @@ class _Service(msgspec.Struct):
     filters: list[str]  # all that the broker's session may still be subscribed to
     alerts: list[Alert] = []
     desk: Desk = msgspec.field(default_factory=Desk)
+    policy: Policy = Policy()
 
 
 class DurableEngine:
@@ -60,6 +65,8 @@ class DurableEngine:
         self.deduplicator = Deduplicator()
         self.alert_log = AlertLog()
         self.desk = Desk()
+        self.recorder = Recorder()
+        self.forecasting_seconds = 0.0  # since the last checkpoint, which a replay would repeat
         self.filters: list[str] = []
         self.position = self.checkpointed = self.journal_bytes = 0
         self._unfinished: deque[tuple[int, Commit, Iterator[None]]] = deque()
@@ -80,6 +87,10 @@ class DurableEngine:
     def busy(self) -> bool:
         """Whether some of what is committed is yet to be applied."""
         return bool(self._unfinished)
+
+    def published(self, stream: str, readings: int | None = None) -> PublishedStream:
+        """With that many of its last readings, or with all."""
+        return self.recorder.stream(self.engine, stream, NEVER if readings is None else readings)
 
     def begin(
         self,
@@ -175,7 +186,9 @@ class DurableEngine:
         receipts, owed = self.deduplicator.snapshot(), list(self.outbox.owed)
         alerts = self.alert_log.all()
         self.desk.keep_only({alert.id for alert in (*alerts, *self.engine.open_alerts)})
-        service = msgspec.msgpack.encode(_Service(receipts, owed, self.filters, alerts, self.desk))
+        service = msgspec.msgpack.encode(
+            _Service(receipts, owed, self.filters, alerts, self.desk, self.recorder.policy)
+        )
         finish_snapshot = snapshot(self.engine.tables)
         expired = list(history.expired)
         if history.logs[-1].size or len(history.logs) == 1:
@@ -183,25 +196,32 @@ class DurableEngine:
         logs = history.logs[:-1]
         self._covered = position
         self.journal_bytes = 0
+        self.forecasting_seconds = 0.0
+        additions = self.recorder.begin_checkpoint()
 
         def write() -> int:
             durable, working = finish_snapshot()
             feed_of = durable.columns["streams.feed"].tolist()
+
+            def key_of(row: int) -> str:
+                return durable.keys.get(row) or durable.names[row]
+
             pasts = (
-                (durable.keys.get(row) or durable.names[row], feeds[feed_of[row]].columns, past)
+                (key_of(row), feeds[feed_of[row]].columns, past)
                 for log in logs
                 for row, past in log.by_stream(lambda row: len(feeds[feed_of[row]].columns))
             )
+            checkpoint = Checkpoint(position, durable, working, service)
+            published = additions(key_of, durable.columns["streams.count"])
             with closing(Archive(self.store.archive.path)) as archive:
-                return archive.save(
-                    Checkpoint(position, durable, working, service), pasts, expired, keep
-                )
+                return archive.save(checkpoint, pasts, expired, keep, published)
 
         return write
 
     def end_checkpoint(self) -> None:
         del self.engine.history.logs[:-1]
         self.engine.history.expired.clear()
+        self.recorder.end_checkpoint()
         self.checkpointed = self._covered
 
     def _restore(self, checkpoint: Checkpoint) -> Engine:
@@ -211,6 +231,7 @@ class DurableEngine:
         self.filters = service.filters
         self.alert_log.note(service.alerts)
         self.desk = service.desk
+        self.recorder.policy = service.policy
         self.position = self.checkpointed = checkpoint.position
         return Engine(restore(checkpoint.durable, checkpoint.working))
 
@@ -268,6 +289,7 @@ class DurableEngine:
             self.alert_log.rename({gone[0]: entry.name})
             self.desk.rename({gone[0]: entry.name})
         elif isinstance(entry, Expired):
+            self.recorder.forget(entry.streams)
             for name in gone:
                 self.alert_log.forget(name)
             if not entry.deleted:  # or a retained reading would bring the stream back
@@ -280,25 +302,43 @@ class DurableEngine:
         for _, name, _ in entry.joined:
             if name not in engine.streams:
                 self.alert_log.forget(name)  # they were another quantity's
-        wanted = publish and outbox.takes_results
-        report = wanted and outbox.settings.results == "each" and not entry.quiet
+        policy, wanted = self.recorder.policy, publish and outbox.takes_results
+        # A result is kept whether or not anybody listens, so that a replay keeps the same.
+        send_each = wanted and outbox.settings.results == "each" and not entry.quiet
+        keep_each = policy.keeps and policy.each and not entry.quiet
+        send_newest, keep_newest = wanted and not send_each, policy.keeps and not keep_each
         batch, fresh = engine.introduce(entry), []
         # Recovery has no event loop to hold up, and an import does nothing slow.
-        whole = entry.quiet or not (wanted or outbox.is_attached)
+        whole = entry.quiet or not (wanted or keep_each or outbox.is_attached)
         for piece in [slice(None)] if whole else self._pieces(batch.stream):
             if piece.start:
                 yield
-            results = engine.step(batch[piece], moment, report, alert=not entry.quiet)
+            began = time.monotonic()
+            results = engine.step(
+                batch[piece], moment, send_each or keep_each, alert=not entry.quiet
+            )
+            if keep_each:
+                self._keep(results, moment, began)
             changes = [] if entry.quiet else outbox.change_messages(results)
-            take(results, (outbox.result_messages(results) if report else []) + changes)
-            if wanted and not report:
+            take(results, (outbox.result_messages(results) if send_each else []) + changes)
+            if send_newest or keep_newest:
                 fresh.append(results.rows["stream"][~results.rows["late"]])
         if fresh:
             rows = np.unique(np.concatenate(fresh))
             for piece in self._pieces(rows):
                 if piece.start:
                     yield
-                outbox.deliver(position, outbox.result_messages(engine.latest(rows[piece])))
+                began = time.monotonic()
+                results = engine.latest(rows[piece])
+                if keep_newest:
+                    self._keep(results, moment, began)
+                if send_newest:
+                    outbox.deliver(position, outbox.result_messages(results))
+
+    def _keep(self, results: Results, moment: int, began: float) -> None:
+        self.recorder.note(results, moment)
+        if results.ahead:
+            self.forecasting_seconds += time.monotonic() - began
 
     def _pieces(self, rows: Ints) -> Iterator[slice]:
         done = 0

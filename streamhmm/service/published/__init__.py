@@ -1,0 +1,1 @@
+"""Keeping the results and forecasts that were published, and reading them back."""
