@@ -28,9 +28,11 @@ from streamhmm.storage.journal import Journal
 from streamhmm.web import summaries
 from streamhmm.web.access import why_read_only
 from streamhmm.web.directory import Directory
-from streamhmm.web.queries import check_started, known_stream, number
+from streamhmm.web.queries import check_started, known_stream, number, span
 from streamhmm.web.query_thread import QueryThread
+from streamhmm.web.spans import NEWEST
 from streamhmm.web.views import (
+    LEAD_IN,
     MOST_OBSERVATIONS,
     StreamPage,
     model_record,
@@ -56,7 +58,7 @@ class Api:
             "mutes": self._mutes,
             "actions": self._actions,
             "stream": partial(self._stream, ("latest", "alerts", *PARTS)),
-            **{part: partial(self._stream, (part,)) for part in PARTS},
+            **{part: partial(self._stream, (part,)) for part in (*PARTS, "forecasts")},
         }
         return [web.get(f"/api/{name}", self._handler(query)) for name, query in queries.items()]
 
@@ -137,7 +139,9 @@ class Api:
         except ValueError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         limit = number(request, "limit", 500, 1, MOST_OBSERVATIONS)
-        page = StreamPage(stream, limit)
+        wanted = span(request, stream.feed.settings.timezone)
+        published = durable.published(stream.name, limit + LEAD_IN if wanted == NEWEST else None)
+        page = StreamPage(stream, limit, wanted, published)
         own = _newest_first({durable: _alerts_of(durable, stream)})
         alerts = [incident_record(*one) for one in own]
         latest = summaries.stream_summary(stream)
@@ -157,6 +161,7 @@ class Api:
                     "states": page.states,
                     "episodes": page.episodes,
                     "forecast": lambda: page.forecast(steps),
+                    "forecasts": page.forecasts,
                     "model": page.model,
                     "refits": refits,
                 }

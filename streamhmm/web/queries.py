@@ -3,8 +3,10 @@
 from aiohttp import web
 
 from streamhmm.engine.stream_view import StreamView
+from streamhmm.service.control.periods import moment_of, period_of
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
+from streamhmm.web.spans import Span
 from streamhmm.web.summaries import find_stream
 
 
@@ -20,6 +22,22 @@ def number(request: web.Request, name: str, default: int, least: int, most: int)
     if not (given.isdecimal() and len(given) < 20 and least <= int(given) <= most):
         raise web.HTTPBadRequest(text=f"`{name}` is a whole number from {least} to {most}")
     return int(given)
+
+
+def span(request: web.Request, zone: str) -> Span:
+    """Times without a zone are in the given one, and a date as `to` means all of that day."""
+
+    def read(name: str) -> int | None:
+        if (text := request.query.get(name)) is None:
+            return None
+        try:
+            return period_of(text, text, zone)[1] if name == "to" else moment_of(text, zone)
+        except ValueError:
+            raise web.HTTPBadRequest(
+                text=f"`{name}` is a time, like 2026-03-01T09:30:00Z"
+            ) from None
+
+    return Span(read("from"), read("to"), read("at"))
 
 
 def known_stream(host: Host, request: web.Request) -> tuple[DurableEngine, StreamView]:

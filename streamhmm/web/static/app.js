@@ -9,22 +9,23 @@ import { streamPage } from "./stream.js";
 import { masthead } from "./widgets.js";
 
 const REST_FACTOR = 4; // a slow query is repeated less often, to spare the worker
+const TROUBLE_MS = 5000; // between two looks at what the worker's events leave out
 
 const status = h("span.status", { role: "status" }, "Connecting");
 const pause = h("button", { onclick: togglePause }, "Pause");
-const [banner, problem] = [0, 1].map(() => h("p.banner", { role: "alert", hidden: true }));
+const [banner, problem, trouble] = [0, 1, 2].map(() => h("p.banner", { role: "alert", hidden: true }));
 const share = h("p.share.muted", { hidden: true });
 const main = h("main", { tabindex: -1 });
-document.body.append(masthead(status, pause), banner, problem, share, main);
+document.body.append(masthead(status, pause), banner, problem, trouble, share, main);
 
 let view, opened, worker;
-let paused = false, loading = false, outdated = false, restUntil = 0;
+let paused = false, loading = false, outdated = false, restUntil = 0, troubleDue = 0;
 
 function liveStream(stream) {
   const page = streamPage({ ranges: [200, 1000, 5000, 20000] });
   const load = () => {
-    const limit = page.limit();
-    return get("stream", { stream, limit, steps: Math.min(Math.ceil(limit / 8), 60) });
+    const limit = page.limit(), { at } = route();
+    return get("stream", { stream, limit, steps: Math.min(Math.ceil(limit / 8), 60), ...(at && { at }) });
   };
   return { ...page, load };
 }
@@ -82,8 +83,20 @@ function onWorker(summary) {
     const { held, of } = worker.partitions;
     say(share, `This worker shows the streams of ${held.length} of the cluster's ${of} partitions.`);
   }
+  if (performance.now() >= troubleDue) showTrouble();
   if (!view) navigate();
   else if (!paused && !loading && performance.now() > restUntil) refresh();
+}
+
+async function showTrouble() {
+  troubleDue = performance.now() + TROUBLE_MS;
+  const answer = await get("worker").catch(console.debug); // `onLoss` reports a lost worker
+  if (!answer) return;
+  const failing = answer.destinations.filter((one) => one.trouble);
+  say(trouble, [
+    ...failing.map((one) => `Notifications are not reaching ${one.name}: ${one.trouble}`),
+    answer.reload_refused && `The edited configuration is not in use: ${answer.reload_refused}`,
+  ].filter(Boolean).join(" · "));
 }
 
 async function onLoss(error) {

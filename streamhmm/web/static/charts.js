@@ -2,7 +2,7 @@
 
 import { h, patch } from "./dom.js";
 import { display, figure, percent, when } from "./format.js";
-import { paintAlerts, paintBands, paintBeliefs, painted, paintNow, paintReadings } from "./painting.js";
+import { paintAlerts, paintBands, paintBeliefs, painted, paintMarked, paintNow, paintReadings } from "./painting.js";
 import { colour } from "./theme.js";
 
 const HINT = "Point at a reading, or use the arrow keys. Drag to zoom in; double-click or Esc to zoom out.";
@@ -44,9 +44,9 @@ export function charts() {
     plots = [
       plot(0, line.lanes.length ? lanes : { values: (_, ticks) => tickLabels(ticks) }, () => extent(line, zoom),
         [{ stroke: () => colour("--trace"), width: line.lanes.length ? 0 : 1 }, { stroke: () => colour("--forecast"), width: 2 }],
-        { drawAxes: [painted(current, paintBands)], draw: [painted(current, paintAlerts, paintReadings, paintNow)] }),
+        { drawAxes: [painted(current, paintBands)], draw: [painted(current, paintAlerts, paintMarked, paintReadings, paintNow)] }),
       plot(1, { splits: () => [0, 0.5, 1], values: (_, ticks) => ticks.map(percent) }, () => [0, 1], [{}],
-        { draw: [painted(current, paintBeliefs, paintNow)] }),
+        { draw: [painted(current, paintBeliefs, paintMarked, paintNow)] }),
     ];
     resizing.observe(readings);
   }
@@ -146,6 +146,7 @@ function description(line, i) {
     ahead > 0 ? `Forecast, step ${ahead}` : when({ ts: line.ts[i], seq: line.seq[i] }),
     ahead <= 0 && `read ${figure(line.values[i])}`,
     !line.lanes.length && low?.[i] != null && `expected ${figure(low[i])} to ${figure(high[i])}`,
-    line.names.length && `${line.names[k]} ${percent(line.beliefs[k][i])}`,
+    k >= 0 && `${line.names[k]} ${percent(line.beliefs[k][i])}`,
+    ahead <= 0 && k >= 0 && !line.published[i] && "replayed",
   ].filter(Boolean).join("  ·  ");
 }

@@ -54,7 +54,8 @@ export function outlook(forecast, feature) {
     return [symbol, `${percent(p)} likely`];
   }
   const own = isVector(forecast.mean) ? part(forecast.quantiles, feature) : forecast.quantiles;
-  const ends = Object.values(own).sort((a, b) => a - b);
+  const ends = Object.values(own).filter((x) => x != null).sort((a, b) => a - b);
   const range = ends.length > 1 ? `${figure(ends[0])} to ${figure(ends.at(-1))}` : "";
-  return [figure(part(forecast.mean, feature)), range];
+  // The mean of an appliance that is either on or off is a value that it never takes.
+  return [figure(own[0.5] ?? part(forecast.mean, feature)), range];
 }

@@ -51,7 +51,7 @@ export function overview() {
     patch(empty, !worker.streams && welcome(worker));
     patch(list, found.streams.length ? streamTable(found.streams, worker.now) : h("p.muted", "No stream matches."));
     patch(pages, (found.total > PAGE || page() > 1) && pager(found, page()));
-    patch(alerts, recent.total > 0 && [h("h2", "Latest alerts"), alertList(recent.alerts, true)]);
+    patch(alerts, recent.total > 0 && [h("h2", "Latest alerts"), alertList(recent.alerts, { withStreams: true })]);
     patch(rejections, worker.rejections.length > 0 && rejected(worker));
   }
 

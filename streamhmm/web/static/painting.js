@@ -68,6 +68,14 @@ export function paintAlerts(plot, line) {
 }
 
 /** The line between what has happened and what is forecast. */
+/** The reading that a link asked for. */
+export function paintMarked(plot, line) {
+  if (line.marked == null) return;
+  const { ctx, bbox } = plot;
+  ctx.fillStyle = colour("--forecast");
+  ctx.fillRect(across(plot, line.x[line.marked]) - px(1), bbox.top, px(2), bbox.height);
+}
+
 export function paintNow(plot, line) {
   if (line.x.length === line.size) return;
   const { ctx, bbox } = plot, left = across(plot, edge(line, line.size));

@@ -4,7 +4,7 @@ export const route = () => Object.fromEntries(new URLSearchParams(location.hash.
 
 export function link(parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value);
-  return `#${new URLSearchParams(given).toString().replaceAll("%2F", "/")}`;
+  return `#${new URLSearchParams(given).toString().replaceAll("%2F", "/").replaceAll("%3A", ":")}`;
 }
 
 /** Change the view without adding to the browser's history. */

@@ -4,8 +4,9 @@ import { isVector, part, secondsOf } from "./format.js";
 
 const MOST_LANES = 12;
 
-export function timeline(page, { feature, view, limit }) {
-  const { history, forecast, model } = page;
+export function timeline(page, { feature, view, limit, at }) {
+  const { history, model } = page;
+  const forecast = history.later ? [] : page.forecast; // it carries on from the newest reading
   const last = (column) => column.slice(-limit);
   const seq = last(history.seq), ts = last(history.ts), values = last(part(history.value, feature));
   const seconds = ts.map(secondsOf), size = seq.length;
@@ -17,21 +18,24 @@ export function timeline(page, { feature, view, limit }) {
   const x = [...past, ...forecast.map((_, i) => past.at(-1) + (i + 1) * step)];
   const across = (column, ofForecast) => [...last(column), ...forecast.map(ofForecast)];
 
-  const names = model?.states.map((state) => state.name) ?? [];
-  const beliefs = names.map((name) => across(stateColumn(page, name, view), (f) => f.belief[name]));
-  const likeliest = x.map((_, i) => beliefs.reduce((best, own, k) => (own[i] > beliefs[best][i] ? k : best), 0));
+  // Earlier models may have had states that this one lacks.
+  const current = model?.states.map((state) => state.name) ?? [];
+  const names = [...new Set([...current, ...Object.keys((view === "filtered" && history.belief) || {})])];
+  const beliefs = names.map((name) => across(stateColumn(page, name, view), (f) => f.belief[name] ?? 0));
+  const likeliest = x.map((_, i) => beliefs.reduce((best, own, k) => (own[i] > (beliefs[best]?.[i] ?? 0) ? k : best), -1));
 
   const { probabilities, quantiles, mean } = history.expected ?? {};
-  const quantile = (level) => {
-    const of = (all) => (isVector(mean) ? part(all, feature) : all)[level];
-    return across(of(quantiles), (f) => of(f.quantiles));
-  };
+  const of = (all) => (isVector(mean) ? part(all, feature) : all);
+  const quantile = (level) => across(of(quantiles)[level] ?? seq.map(() => null), (f) => of(f.quantiles)[level]);
+  // A feed may publish other quantiles than those of the 90% range. Its outermost then stand in.
+  const levels = Object.keys(quantiles ? of(quantiles) : {}).sort((a, b) => a - b).map(quantile);
+  const edge = (level, inwards) => quantile(level).map((y, i) => y ?? inwards.find((own) => own[i] != null)?.[i] ?? null);
   const lanes = quantiles ? [] : commonest(values, Object.keys(probabilities ?? {}));
   const bands = quantiles
-    ? [[quantile(0.05), quantile(0.95)], [quantile(0.25), quantile(0.75)]]
+    ? [[edge(0.05, levels), edge(0.95, levels.toReversed())], [quantile(0.25), quantile(0.75)]]
     : lanes.flatMap((symbol, lane) => {
         if (!probabilities || !Object.hasOwn(probabilities, symbol)) return [];
-        const chances = across(probabilities[symbol], (f) => f.probabilities[symbol]);
+        const chances = across(probabilities[symbol], (f) => f.probabilities[symbol] ?? null);
         return [[-0.45, 0.45].map((side) => chances.map((p) => (p == null ? null : lane + side * p)))];
       });
   const height = (value) => {
@@ -41,6 +45,8 @@ export function timeline(page, { feature, view, limit }) {
   const place = (event) => (timed ? secondsOf(event.ts) : event.seq);
   return {
     x, size, timed, step, seq, ts, values, names, beliefs, likeliest, lanes, bands,
+    published: last(history.published),
+    marked: at && size ? nearest(seconds, secondsOf(at)) : null,
     y: x.map((_, i) => height(values[i])),
     median: quantiles ? quantile(0.5).map((y, i) => (i < size ? null : y)) : x.map(() => null),
     alerts: page.alerts.map((alert) => ({
@@ -49,9 +55,13 @@ export function timeline(page, { feature, view, limit }) {
   };
 }
 
+/** A link gives whole seconds, so of two that are as near, the later one is meant. */
+const nearest = (seconds, wanted) =>
+  seconds.reduce((best, own, i) => (Math.abs(own - wanted) <= Math.abs(seconds[best] - wanted) ? i : best), 0);
+
 function stateColumn({ history, states }, name, view) {
   if (view === "path") return (states.path ?? []).map((state) => +(state === name));
-  return (view === "smoothed" ? states.smoothed?.[name] : history.belief[name]) ?? [];
+  return (view === "smoothed" ? states.smoothed?.[name] : history.belief?.[name]) ?? history.seq.map(() => null);
 }
 
 /** The symbols that get a lane; none if the readings are numbers. */
