@@ -76,21 +76,30 @@ class Log:
         """Each with its stream and last `seq`. The rows of a stream must be together."""
         if not len(chosen):
             return
-        rows, owners, starts = self._rows[chosen], self._owners[chosen], self._starts[chosen, None]
+        rows, owners, starts = (
+            self._rows.take(chosen),
+            self._owners.take(chosen, 0),
+            self._starts[chosen],
+        )
         seq = rows.view(ROWS[self.kind])["seq"]
         cuts = np.diff(owners, axis=0).any(axis=1) | (
             np.diff(seq // CHUNK_READINGS[self.kind]) != 0
         )
         lasts = np.r_[np.flatnonzero(cuts), len(rows) - 1]
-        legends: dict[tuple[int, int], tuple[bytes, Ints]] = {}
+        legends: dict[tuple[int, int], tuple[bytes, Floats]] = {}
         first = 0
         for end, last_seq, (stream, feed, model) in zip(
             (lasts + 1).tolist(), seq[lasts].tolist(), owners[lasts].tolist(), strict=True
         ):
             if (feed, model) not in legends:
                 legend = Legend.of(self.kind, self._feeds[feed], self._models[model])
-                legends[feed, model] = msgspec.json.encode(legend), np.arange(legend.width)
-            text, places = legends[feed, model]
-            numbers = self._numbers.take(starts[first:end] + places)
+                legends[feed, model] = msgspec.json.encode(legend), self._windows(legend.width)
+            text, windows = legends[feed, model]
+            numbers = windows[starts[first:end]]
             yield stream, last_seq, Chunk(text, rows[first:end].tobytes(), numbers.tobytes())
             first = end
+
+    def _windows(self, width: int) -> Floats:
+        """The `width` numbers from each place on: a `sliding_window_view` without its checks."""
+        numbers = self._numbers
+        return np.ndarray((len(numbers) - width + 1, width), np.float64, numbers, strides=(8, 8))
