@@ -95,10 +95,13 @@ class Pipeline:
 
     def mark(self, entry: Ticked | Resumed, moment: int) -> None:
         """Journal the passing of time, and publish any alerts that come of it."""
-        self._durable.enter(Commit(moment, entry), each=self._count)
+        self._durable.enter(Commit(moment, entry), each=self._note_alerts)
 
     def _count(self, results: Results) -> None:
         self._metrics.observations.inc(len(results))
+        self._note_alerts(results)
+
+    def _note_alerts(self, results: Results) -> None:
         for alert in results.alerts:
             self._note(alert)
 

@@ -28,6 +28,8 @@ OPTIONS = {
     "max_age": ["1s"],
     "revisions": [True],
     "timezone": ["Europe/Berlin"],
+    "range": [[0, None], [5, "cap"]],
+    "holidays": ["DE-BY"],
     "learn": [
         {"pool": True},
         {"dynamics": False},
@@ -40,7 +42,12 @@ OPTIONS = {
         {"states": ["idle", "busy"]},
     ],
     "refit": [False, {"every": 15, "window": 40}, {"every": "1h"}],
-    "forecast": [{"steps": 2}, {"above": "cap"}, {"below": 5, "quantiles": [0.1, 0.2, 0.8, 0.9]}],
+    "forecast": [
+        {"steps": 2},
+        {"steps": 3, "total": True},
+        {"above": "cap"},
+        {"below": 5, "quantiles": [0.1, 0.2, 0.8, 0.9]},
+    ],
     "alerts": [{"rules": RULES}, {"rules": RULES[:1], "sensitivity": "high"}, {"silence": "1s"}],
 }
 

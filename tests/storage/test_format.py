@@ -50,7 +50,9 @@ def assert_whole(directory, was_killed=True):
         durable = DurableEngine(store, OutputSettings())
         engine = durable.engine
         results = {name: stream_summary(engine.stream(name)) for name in engine.streams}
-        alerts = alert_records(durable)
+        alerts = sorted(
+            alert_records(durable), key=lambda one: (one["ts"], one["seq"]), reverse=True
+        )
     assert results.keys() == expected["results"].keys()
     # What was only in the journal is judged again, and by today's rules.
     judged = ("skill", "coverage", "message", "anomaly_score", "ended") if was_killed else ()

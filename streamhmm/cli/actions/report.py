@@ -13,7 +13,7 @@ from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.stream_view import StreamView
 from streamhmm.formats.records import Record, timestamp
 from streamhmm.formats.scores import coverage, skill
-from streamhmm.service.control.listings import incidents
+from streamhmm.service.control.listings import incidents, opening_record
 from streamhmm.web.diagnostics import diagnose
 from streamhmm.web.summaries import stream_summary
 from streamhmm.web.views import MOST_OBSERVATIONS, StreamPage
@@ -57,7 +57,7 @@ def stream_pages(loaded: Loaded, steps: int, history: float) -> list[Record]:
         return {
             "stream": name,
             "latest": _latest(engine.stream(name), own),
-            "alerts": incidents(alerts[name]),
+            "alerts": [opening_record(*one) for one in incidents(alerts[name])][::-1],
             "history": past,
             "states": view.states(),
             "forecast": view.forecast(steps),

@@ -57,6 +57,7 @@ def export(
         raise ValueError("--results and --forecasts are different tables; give one of them")
     out = Output(output)
     with opened(config, data_dir) as durable:
+        out.in_zone_of(durable.engine.feeds)
         if results or forecasts:
             out.frames(published_frames(durable, stream, "results" if results else "forecasts"))
         else:

@@ -37,6 +37,12 @@ def regressor_count(periods: int, inputs: int) -> int:
     return 1 + len(LEVEL_GAINS) + periods * (1 + 3 * len(GAINS)) + 2 * inputs
 
 
+def slow_season(p: int) -> tuple[int, int]:
+    """Which regressors are a season's slowest offsets: at the target, and now."""
+    end = regressor_count(p + 1, 0)
+    return end - 3, end - 2
+
+
 def profiles_size(periods: tuple[float, ...], features: int) -> int:
     return features * sum(map(_size, periods))
 

@@ -11,7 +11,13 @@ from streamhmm.engine.forecast.direct import (
     LEVELS,
     describe_origins,
 )
-from streamhmm.engine.forecast.profiles import ORIGIN, ORIGIN_SIZE, profiles_size, regressor_count
+from streamhmm.engine.forecast.profiles import (
+    ORIGIN,
+    ORIGIN_SIZE,
+    profiles_size,
+    regressor_count,
+    slow_season,
+)
 from streamhmm.hmm.emissions.distributions import ANSCOMBE, ROOT_STUDENT
 from streamhmm.hmm.emissions.regression.emission import ridge
 from streamhmm.hmm.kernels.compiling import Floats, Ints
@@ -23,7 +29,8 @@ from streamhmm.hmm.series import LINK_STEPS, Series
 HORIZONS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 72, 96, 168, 240, 336, 504, 720, 1000])
 USUAL_REACH = 48  # steps, which is about what the dashboard shows
 DENSEST = 24  # steps that are each fitted, if a feed asks for them: seasons bend between knots
-FEWEST_TURNS, PLENTY = 5, 500  # a season needs that many turns, or else that many origins
+FEWEST_TURNS, PLENTY = 5, 500  # a season needs that many turns, or else that many origins, for
+# more than its slowest shape to be trusted
 NEWEST = 4000  # origins
 HALF_LIFE = 1500  # of an origin's weight
 RIDGE = 10.0  # in origins' worth
@@ -52,6 +59,7 @@ def fit_direct(dynamics: HMM, training: Training, reach: int) -> Floats | None:
         for p, period in enumerate(periods)
         if len(series) < min(FEWEST_TURNS * period, PLENTY)
         for column in range(regressor_count(p, 0), regressor_count(p + 1, 0))
+        if column not in slow_season(p)
     ]
     fits, growths = [], []
     for d, values in enumerate(training.values.T):

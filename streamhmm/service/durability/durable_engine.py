@@ -282,6 +282,7 @@ class DurableEngine:
         gone = [engine.names[row] for row in leaving]
         results = engine.apply(entry, moment)
         messages = outbox.erasures(filter(None, gone)) if gone else []
+        messages += outbox.result_messages(results)  # of streams that were corrected
         if changed:
             messages += outbox.result_messages(engine.latest(np.array(changed)))
         take(results, messages)
