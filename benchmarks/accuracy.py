@@ -23,6 +23,7 @@ import polars as pl
 from scipy import stats
 
 from streamhmm import HMM
+from streamhmm.base.holidays import holiday_days
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 HISTORY = 0.4
@@ -186,7 +187,7 @@ def judge(y: np.ndarray, quantiles: np.ndarray, horizon: int = 1) -> tuple[float
     first = int(HISTORY * len(y))
     errors = y[first:, None] - quantiles[first - horizon : -horizon]
     covered = (errors[:, 0] >= 0) & (errors[:, -1] <= 0)
-    return np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(), covered.mean()
+    return np.nanmean(np.maximum(LEVELS * errors, (LEVELS - 1) * errors)), covered.mean()
 
 
 def compare(data: DataSet, forecasters: dict[str, Forecaster]) -> None:
@@ -198,6 +199,30 @@ def compare(data: DataSet, forecasters: dict[str, Forecaster]) -> None:
         print(
             f"  {name:26} {stats.gmean(losses / baseline):.3f}  covers {coverages.mean():.1%}",
             flush=True,
+        )
+
+
+def around_holidays(icu: DataSet) -> None:
+    """On nationwide public holidays, and on the two days after."""
+    days_off = np.array(holiday_days("DE"))
+    near = np.concatenate([days_off + after for after in range(3)])
+    with tempfile.TemporaryDirectory() as folder:
+        (config := Path(folder, "icu.yaml")).write_text("feeds: [{topic: icu, holidays: DE}]")
+        flags = *QUANTILES, "--steps", str(icu.horizon)
+        runs = [filtered(icu.table, *flags, *more) for more in ([], ["--config", str(config)])]
+    for horizon in (1, icu.horizon):
+        ratios = []
+        for pair in zip(*(run.partition_by("stream") for run in runs), strict=True):
+            y, days = pair[0]["value"].to_numpy(), pair[0]["ts"].dt.epoch("d").to_numpy()
+            on_holidays = np.where(np.isin(days, near), y, np.nan)
+            plain, told = (
+                [judge(x, our_quantiles(own, horizon), horizon)[0] for x in (on_holidays, y)]
+                for own in pair
+            )
+            ratios.append(np.divide(told, plain))
+        around, overall = stats.gmean(ratios)
+        print(
+            f"With holidays, {horizon} days ahead: {around:.3f} around them, {overall:.3f} in all"
         )
 
 
@@ -234,6 +259,7 @@ def main() -> None:
     for data in data_sets(arguments.folder):
         compare(data, forecasters | ({} if arguments.only == "streamhmm" else PEERS))
     if forecasters:
+        around_holidays(data)
         against_the_truth()
 
 
