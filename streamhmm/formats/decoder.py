@@ -1,6 +1,6 @@
 """A batch of messages to readings: which feeds take each topic, and their streams' names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,10 +11,12 @@ from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.settings import Limits
 from streamhmm.formats.joins import PartReader
 from streamhmm.formats.payloads import PayloadReader, RowBuffer, check_name
+from streamhmm.formats.spellings import Spellings, composed
 from streamhmm.formats.values import Unusable
 from streamhmm.hmm.kernels.compiling import Floats
 
 REMEMBERED_TOPICS = 1_000_000
+SPARKPLUG = "the payload is Sparkplug B, which is not supported; have it republished as JSON"
 Route = tuple[
     tuple[PayloadReader | PartReader, str], ...
 ]  # each reader, and what it appends to the topic
@@ -37,9 +39,14 @@ class Decoder:
     """It remembers each topic's route, so that matching filters is not paid for each message."""
 
     def __init__(
-        self, feeds: Sequence[Feed], limits: Limits, matches: Callable[[str, str], bool]
+        self,
+        feeds: Sequence[Feed],
+        limits: Limits,
+        matches: Callable[[str, str], bool],
+        held: Collection[str] = (),
     ) -> None:
-        """`matches(filter, topic)` is the transport's rule."""
+        """`matches(filter, topic)` is the transport's rule; `held` names the present streams."""
+        self._feeds, self.spellings = feeds, Spellings(held)
         self._readers = [
             PayloadReader(i, feed, limits) for i, feed in enumerate(feeds) if not feed.settings.join
         ]
@@ -68,12 +75,16 @@ class Decoder:
                 for reader, suffix in route:
                     found += reader.read(topic + suffix, payload, position, now, rows)
                 if found:
+                    if topic.startswith("spBv1.0/") and not payload.startswith(b"{"):
+                        raise Unusable("malformed", SPARKPLUG)
                     # A field that one feed misses is no fault if another feed found its own.
                     used = len(rows.runs) > before
                     problems += [(position, p) for p in found if not used or p.code != "no_field"]
             except Unusable as problem:
                 problems.append((position, problem))
         names, feeds, origins, sizes = zip(*rows.runs, strict=True) if rows.runs else ((),) * 4
+        if not "".join(names).isascii():
+            names = tuple(map(self.spellings.of, names, [self._feeds[feed] for feed in feeds]))
         source = np.arange(len(names))
         readings = Readings(
             names,
@@ -97,11 +108,16 @@ class Decoder:
 
     def route(self, topic: str) -> Route:
         """The first feed to match a topic names its stream after it; any others add a suffix."""
-        readers = [r for r in self._readers if self._matches(r.feed.settings.topic, topic)]
+        usual = composed(topic)
+
+        def takes(filter: str) -> bool:
+            return self._matches(filter, topic) or (usual != topic and self._matches(filter, usual))
+
+        readers = [r for r in self._readers if takes(r.feed.settings.topic)]
         route: Route = tuple(
             (reader, reader.feed.suffix(rank)) for rank, reader in enumerate(readers)
         )
-        route += tuple((part, "") for part in self._parts if self._matches(part.filter, topic))
+        route += tuple((part, "") for part in self._parts if takes(part.filter))
         if route:
             check_name(topic, self._limits)
             if len(self._routes) >= min(self._limits.streams, REMEMBERED_TOPICS):

@@ -82,14 +82,14 @@ def quoted(key: str) -> str:
 
 
 def leaves(value: Any, path: str = "") -> dict[str, Any]:
-    """Every plain value in a document but null, by the expression that finds it."""
+    """Every plain value but null, and every list of them, by the expression that finds it."""
     found: dict[str, Any] = {}
     if isinstance(value, dict):
         for key, item in value.items():
             found |= leaves(item, f"{path}.{quoted(key)}" if path else quoted(key))
-    elif isinstance(value, list):
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         for item in value[:20]:
             found |= leaves(item, f"{path}[]" if path else "")
-    elif path and value is not None:
+    elif path and value not in (None, []):
         found[path] = value
     return found

@@ -25,7 +25,7 @@ class PartReader:
             timezone=settings.timezone,
             learn=LearnSettings(family="gaussian"),  # so that a word is refused
         )
-        self._reader = PayloadReader(position, Feed(alone), limits)
+        self._reader = PayloadReader(position, Feed(alone), limits, channels=False)
 
     def read(
         self, topic: str, payload: bytes, message: int, now: int, rows: RowBuffer

@@ -1,6 +1,7 @@
 """One feed's payloads to rows of readings."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any
@@ -11,12 +12,20 @@ import pydantic_core
 from streamhmm.base.times import EPOCH, MICROSECOND, NO_TIME
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.settings import Limits
+from streamhmm.formats.echoes import Echoes
 from streamhmm.formats.fields import ABSENT, Field, leaves
+from streamhmm.formats.numbers import unpadded
 from streamhmm.formats.times import EARLIEST, LATEST, TimeReader, from_epoch
-from streamhmm.formats.values import Unusable, ValueReader, number
+from streamhmm.formats.values import Unusable, ValueReader
 from streamhmm.hmm.arrays import LARGEST
 from streamhmm.hmm.emissions.categorical import spell
 
+MOST_CHANNELS = 32
+
+# Strings are matched too, so that nothing inside one is taken for a bare word.
+_BARE_WORD = re.compile(
+    r'"(?:[^"\\]|\\.)*+"?|[-+]?\b(?:(nan|none)|(inf|infinity))\b', re.IGNORECASE
+)
 _Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
 
 
@@ -43,7 +52,7 @@ class RowBuffer:
 
 
 class PayloadReader:
-    def __init__(self, position: int, feed: Feed, limits: Limits) -> None:
+    def __init__(self, position: int, feed: Feed, limits: Limits, channels: bool = True) -> None:
         settings = feed.settings
         self.position, self.feed, self._limits = position, feed, limits
         self._fields = [Field(expression) for expression in feed.fields]
@@ -57,6 +66,9 @@ class PayloadReader:
                 raise ValueError(f"{other.expression!r} must run over the same records as `value`")
         self._times = TimeReader(settings.timezone)
         self._values = ValueReader(feed, limits.symbol_length)
+        self._channels = channels and bool(self._fields)
+        held = settings.hold and settings.interval
+        self._echoes = Echoes(held, limits.streams) if held else None
         custom = settings.value not in (None, "value") or settings.time not in (None, "ts")
         self._plain = len(feed.columns) == 1 and not custom and not settings.stream
 
@@ -74,7 +86,7 @@ class PayloadReader:
         problems, before = [], len(rows.ts)
         for record in records:
             try:
-                self._read_record(name, record, document, message, now, rows)
+                problems += self._read_record(name, record, document, message, now, rows)
             except Unusable as error:
                 problems.append(error)
             except ValueError as error:
@@ -86,18 +98,28 @@ class PayloadReader:
         try:
             plain = _decode_plain(payload)
             if type(plain) is float:
-                values, times = [plain], [NO_TIME]
+                ts, value = NO_TIME, plain
             elif type(plain) is _Plain:
-                values, times = [plain.value], [_plain_time(plain.ts)]
-            elif 0 < len(plain) <= self._limits.observations_per_message:
-                values, times = [p.value for p in plain], [_plain_time(p.ts) for p in plain]
+                ts, value = _plain_time(plain.ts), plain.value
             else:
-                return False
+                return self._read_plain_list(name, plain, message, rows)
         except (msgspec.DecodeError, ValueError):
             return False
-        rows.runs.append((name, self.position, message, len(times)))
-        rows.ts += times
-        rows.values += values
+        if self._echoes and ts != NO_TIME:
+            ts = self._echoes.time_of(name, ts, [value])
+        rows.runs.append((name, self.position, message, 1))
+        rows.ts.append(ts)
+        rows.values.append(value)
+        return True
+
+    def _read_plain_list(
+        self, name: str, plain: list[_Plain], message: int, rows: RowBuffer
+    ) -> bool:
+        if self._echoes or not 0 < len(plain) <= self._limits.observations_per_message:
+            return False
+        rows.ts += [_plain_time(p.ts) for p in plain]
+        rows.values += [p.value for p in plain]
+        rows.runs.append((name, self.position, message, len(plain)))
         return True
 
     def _records(self, document: Any) -> list[Any]:
@@ -115,14 +137,14 @@ class PayloadReader:
 
     def _read_record(
         self, name: str, record: Any, document: Any, message: int, now: int, rows: RowBuffer
-    ) -> None:
+    ) -> list[Unusable]:
         def find(field: Field) -> Any:
             """A field outside the records, such as one time for them all, is shared by them."""
             return field.find(document if self._first.records and not field.records else record)
 
         given = [find(field) for field in self._fields] or self._default_values(record)
-        if all(value is ABSENT for value in given):
-            return
+        if given.count(ABSENT) == len(given):
+            return []
         if self._stream:
             name = self._named(name, find(self._stream))
         if (stamp := find(self._time)) in (None, ABSENT):
@@ -132,10 +154,27 @@ class PayloadReader:
                 ts = self._times.read(stamp, name, now)
             except ValueError as error:
                 raise Unusable("bad_time", str(error)) from None
-        numbers = given * (len(given) > 1) + [find(field) for field in self._inputs]
-        values = [math.nan if value is ABSENT else number(value) for value in numbers]
-        if len(given) == 1:
-            values.insert(0, self._values.read(given[0], rows.symbols))
+        inputs = [find(field) for field in self._inputs] if self._inputs else []
+        if not (self._channels and list in map(type, given)):
+            self._add(name, ts, given, inputs, message, rows)
+            return []
+        problems = []
+        for n, channel in enumerate(_channels(given), 1):
+            try:
+                check_name(own := f"{name}/ch{n}", self._limits)
+                self._add(own, ts, channel, inputs, message, rows)
+            except Unusable as error:
+                problems.append(error)
+        return problems
+
+    def _add(
+        self, name: str, ts: int, given: list[Any], inputs: list[Any], message: int, rows: RowBuffer
+    ) -> None:
+        values = [self._values.read(given[0], rows.symbols, name)] if len(given) == 1 else []
+        for x in inputs if values else given + inputs:
+            values.append(math.nan if x is ABSENT else self._values.number(x, name, len(values)))
+        if self._echoes and ts != NO_TIME:
+            ts = self._echoes.time_of(name, ts, values)
         rows.runs.append((name, self.position, message, 1))
         rows.ts.append(ts)
         rows.values += values
@@ -173,6 +212,17 @@ class PayloadReader:
         return Unusable("no_value", f"the message has no `value`{found}{hint}")
 
 
+def _channels(given: list[Any]) -> list[list[Any]]:
+    """Each channel's values. A field that is no list, such as one voltage, is shared by them."""
+    sizes = {len(value) for value in given if isinstance(value, list)}
+    if len(sizes) > 1:
+        raise Unusable("malformed", "the fields have different numbers of channels")
+    if (size := sizes.pop()) > MOST_CHANNELS:
+        hint = "if they are one stream's readings, end `value` with []"
+        raise Unusable("too_large", f"a list of more than {MOST_CHANNELS} channels; {hint}")
+    return [[x[n] if isinstance(x, list) else x for x in given] for n in range(size)]
+
+
 def _plain_time(ts: float | datetime | None) -> int:
     if ts is None:
         return NO_TIME
@@ -192,19 +242,19 @@ def check_name(name: str, limits: Limits) -> None:
 def parse_payload(payload: bytes, limits: Limits) -> Any:
     """JSON, or else a bare word."""
     try:
-        text = payload.decode("utf-8-sig").strip()
+        text = unpadded(payload.decode().removeprefix("\ufeff"))
     except UnicodeDecodeError:
         raise Unusable("malformed", "the payload is not UTF-8 text") from None
     if not text:
         raise Unusable("malformed", "the payload is empty")
     if text[0] not in '{["':
         return text
-    too_deep = Unusable("too_large", f"nested more than {limits.nesting} deep (limits.nesting)")
     try:
-        document = pydantic_core.from_json(text)
+        document = _from_json(text)
     except ValueError as error:
-        deep = "recursion limit" in str(error)
-        raise too_deep if deep else Unusable("malformed", f"not valid JSON: {error}") from None
+        if "recursion limit" in str(error):
+            raise _too_deep(limits) from None
+        raise Unusable("malformed", f"not valid JSON: {error}") from None
     if text.count("[") + text.count("{") > limits.nesting:
         level = [document]
         for _ in range(limits.nesting):
@@ -215,5 +265,18 @@ def parse_payload(payload: bytes, limits: Limits) -> Any:
             )
             level = [item for items in inside for item in items if isinstance(item, dict | list)]
         if level:
-            raise too_deep
+            raise _too_deep(limits)
     return document
+
+
+def _from_json(text: str) -> Any:
+    """Firmware prints a failed sensor as `nan` or `inf`, which must not cost the other fields."""
+    try:
+        return pydantic_core.from_json(text)
+    except ValueError:
+        mended = _BARE_WORD.sub(lambda m: "NaN" if m[1] else "Infinity" if m[2] else m[0], text)
+        return pydantic_core.from_json(mended)
+
+
+def _too_deep(limits: Limits) -> Unusable:
+    return Unusable("too_large", f"nested more than {limits.nesting} deep (limits.nesting)")

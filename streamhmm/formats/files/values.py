@@ -1,23 +1,15 @@
 """Cells to numbers and symbols."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from streamhmm.formats.files.cells import MISSING_NUMBERS, refuse
+from streamhmm.formats.numbers import MEANT_AS_NUMBER, read_with, split_unit
 from streamhmm.formats.values import MISSING_WORDS
 
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
-
-_GROUPING = {".": r"[,'’\s]", ",": r"[.'’\s]"}
-_GRAMMAR = {
-    mark: rf"^[-+]?(\d*|[1-9]\d{{0,2}}({grouping}\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?$"
-    for mark, grouping in _GROUPING.items()
-}
-# Wide on purpose: "21.5 °C" and "<5" are numbers gone wrong, not symbols.
-_MEANT_AS_NUMBER = r"^\W{0,2}(\d|inf$|infinity$)"
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,7 @@ def find_decimal_mark(
         return DecimalMark(given, allowed=given)
     shown: set[str] = set()
     for cell in set(cells):
-        fitting = [mark for mark, grammar in _GRAMMAR.items() if re.match(grammar, cell)]
+        fitting = [mark for mark in ".," if read_with(split_unit(cell)[0], mark) is not None]
         shown.update(fitting if len(fitting) == 1 else ())
     if len(shown) == 1:
         return DecimalMark(shown.pop())
@@ -53,7 +45,7 @@ def holds_numbers(column: pl.Series) -> bool:
     cells = cells.with_columns(pl.col("cell").str.strip_chars().str.to_lowercase())
     present = cells.filter(~pl.col("cell").is_in(list(MISSING_WORDS)))
     judged = present.filter(~pl.col("cell").is_in(list(MISSING_NUMBERS)))
-    numbers = judged.filter(pl.col("cell").str.contains(_MEANT_AS_NUMBER))
+    numbers = judged.filter(pl.col("cell").str.contains(MEANT_AS_NUMBER))
     if numbers.is_empty():
         return present.is_empty()
     # By rows or by distinct cells: a sensor may say "error" for most of a file.
@@ -81,18 +73,29 @@ def _parse_written(
 ) -> pl.Series:
     """Read each distinct cell with either decimal mark, and keep the reading that fits."""
     cells = column.unique().drop_nulls()
-    text = cells.str.strip_chars().str.to_lowercase().str.replace("−", "-", literal=True)
+    parts = [split_unit(cell) for cell in cells.to_list()]
+    figures = [part[0] for part in parts]
+    text = pl.Series(figures, dtype=pl.String).str.to_lowercase()
     meanings = dict.fromkeys(MISSING_NUMBERS, float("nan")) | dict(words)
     known = text.replace_strict(meanings, default=None, return_dtype=pl.Float64)
-    readings = {mark: _read_with(text, mark).fill_null(known) for mark in decimal.allowed}
+    readings: dict[str, pl.Series] = {}
+    for mark in sorted(decimal.allowed, key=lambda mark: mark != decimal.usual):
+        read = pl.Series([read_with(one, mark) for one in figures], dtype=pl.Float64)
+        readings[mark] = read.fill_null(known)
+        if decimal.evident and not readings[mark].has_nulls():
+            break
 
     def per_row(reading: pl.Series) -> pl.Series:
         return column.replace_strict(cells, reading, default=None)
 
     best = min(readings, key=lambda mark: (readings[mark].null_count(), mark != decimal.usual))
     numbers = per_row(readings[best])
-    problem = "is not a number" + (f" with --decimal {decimal.usual}" if len(readings) == 1 else "")
+    problem = "is not a number" + f" with --decimal {decimal.usual}" * (len(decimal.allowed) == 1)
     refuse(column, numbers.is_null() & column.is_not_null(), problem)
+    if len({unit for _, unit in parts if unit}) > 1:
+        units = per_row(pl.Series([unit or None for _, unit in parts]))
+        first = units.drop_nulls()[0]
+        refuse(column, units != first, f"is not in {first}, as the rows before it are")
     if not decimal.evident and not any(reading.has_nulls() for reading in readings.values()):
         # Both fit. That is safe only where the mark in the cells is the file's usual decimal.
         unsure = (readings["."] != readings[","]) & ~text.str.contains(decimal.usual, literal=True)
@@ -102,11 +105,6 @@ def _parse_written(
             "may have a decimal mark or a thousands separator; give --decimal . or --decimal ,",
         )
     return numbers
-
-
-def _read_with(text: pl.Series, mark: str) -> pl.Series:
-    plain = text.str.replace_all(_GROUPING[mark], "").str.replace(mark, ".", literal=True)
-    return plain.cast(pl.Float64, strict=False).set(~text.str.contains(_GRAMMAR[mark]), None)
 
 
 def parse_symbols(text: pl.Series, symbols: Sequence[str] = ()) -> pl.Series:
