@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from streamhmm.formats.survey import configuration, survey
+from streamhmm.formats.proposal import configuration, propose
+from streamhmm.formats.survey import survey
 from streamhmm.transport.protocol import Delivery
 from tests.engines import Bench
 from tests.models import ROOT
@@ -35,11 +36,13 @@ def test_esphome():
     ]
 
 
-def test_home_assistant():
-    records = example("home-assistant").send(
-        [b"unavailable", b"54.2", b"unknown"], "ha/sensor/boiler/state"
-    )
+@pytest.mark.parametrize("base", ["homeassistant", "ha"])
+def test_home_assistant(base):
+    bench = example("home-assistant")
+    records = bench.send([b"unavailable", b"54.2", b"unknown"], f"{base}/sensor/boiler/state")
     assert [record["value"] for record in records] == [None, 54.2, None]
+    assert bench.send([b"on"], f"{base}/binary_sensor/door/state")[0]["value"] == "on"
+    assert not bench.send([b"2025-03-05T05:31:02+00:00"], f"{base}/sensor/sun_next_dawn/state")
 
 
 def test_letter_case_makes_no_new_symbol():
@@ -66,10 +69,31 @@ def test_zigbee2mqtt():
     assert len(bench.engine.tables.rows) == 2
 
 
+def test_zigbee2mqtt_repeats_of_its_cache_are_one_reading():
+    bench = example("zigbee2mqtt")
+    sent = [(990, 4.6), (1002, 4.6), (1015, 4.6), (1020, 4.7), (1030, 4.6), (60_000, 4.6)]
+    payloads = [{"temperature": x, "last_seen": 1741083302000 + ms} for ms, x in sent]
+    records = bench.send(payloads[:2], FRIDGE) + bench.send(payloads[2:], FRIDGE)
+    assert ([record["value"] for record in records], bench.repeats) == ([4.6, 4.7, 4.6, 4.6], 2)
+
+
 def test_tasmota():
-    assert seen(example("tasmota").send([TASMOTA], "tele/pump3/SENSOR"), "ts", "value") == [
-        (TS, 780)
+    summer = {"Time": "2025-07-04T11:15:02", "ENERGY": {"Power": [12, 340]}}
+    records = example("tasmota").send([TASMOTA, summer], "tele/a/SENSOR", now=1751624102_000000)
+    assert seen(records, "stream", "value") == [
+        ("tele/a/SENSOR", 780),
+        ("tele/a/SENSOR/ch1", 12),
+        ("tele/a/SENSOR/ch2", 340),
     ]
+    assert records[-1]["ts"] == "2025-07-04T10:15:02Z"
+
+
+def test_telegraf_default_input():
+    cpu = {"fields": {"usage_idle": 98.5}, "tags": {"cpu": "cpu0"}, "timestamp": 1741083302}
+    bench = example("telegraf")
+    records = bench.send([{"metrics": [cpu]}], "telegraf/a/cpu")
+    assert seen(records, "stream", "ts", "value") == [("telegraf/a/cpu/idle/cpu0", TS, 98.5)]
+    assert not bench.problems
 
 
 def test_shelly():
@@ -83,10 +107,10 @@ def test_shelly():
 
 
 def test_telegraf_records_stay_aligned_when_one_lacks_the_field():
-    records = example("telegraf").send([METRICS], "telegraf/a")
+    records = example("telegraf").send([METRICS], "telegraf/a/beds")
     assert seen(records, "stream", "ts", "value") == [
-        ("telegraf/a/icu", TS, 27),
-        ("telegraf/a/b", TS, None),
+        ("telegraf/a/beds/icu", TS, 27),
+        ("telegraf/a/beds/b", TS, None),
     ]
 
 
@@ -148,6 +172,6 @@ def test_two_feeds_never_share_a_stream():
     ],
 )
 def test_a_surveyed_configuration_reads_what_was_heard(topic, payload, expected):
-    written = configuration("mqtt://localhost", survey([Delivery(topic, payload)]))
+    written = configuration("mqtt://localhost", propose(survey([Delivery(topic, payload)])))
     bench = Bench(*yaml.safe_load(written)["feeds"])
     assert seen(bench.send([payload], topic), "stream", "value") == expected

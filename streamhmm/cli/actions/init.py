@@ -7,7 +7,8 @@ from pathlib import Path
 from streamhmm.base.topics import check_filter
 from streamhmm.cli.loading import note
 from streamhmm.cli.output import check_folder
-from streamhmm.formats.survey import configuration, survey
+from streamhmm.formats.proposal import configuration, propose
+from streamhmm.formats.survey import survey
 from streamhmm.service.config.config import Config, load_config
 from streamhmm.service.logs import printable
 from streamhmm.transport.mqtt import connect
@@ -22,15 +23,16 @@ def write_configuration(broker: str | None, topic: str, duration: float, output:
         raise ValueError(f"{output} exists already; name another file with -o")
     config = load_config(None, {"broker": {"url": broker}})
     note(f"listening to {check_filter(topic)} for {duration:g} s")
-    if not (shapes := survey(asyncio.run(_listen(config, topic, duration)))):
+    proposal = propose(survey(asyncio.run(_listen(config, topic, duration))))
+    for feed in proposal.feeds:
+        found = f"{feed.reading.value or '(bare value)':30} {feed.example!r:.40}"
+        print(printable(f"{feed.filter}  ({len(feed.topics)} seen)  {found}"))
+    if not proposal.feeds:
+        heard = "".join(f"\n  {printable(line)}" for line in proposal.left_out)
         raise ValueError(
-            f"nothing usable came on {topic}; try another --topic or a longer --duration"
+            f"no measurement came on {topic}; try another --topic or a longer --duration{heard}"
         )
-    for shape in shapes:
-        print(printable(f"{shape.filter}  ({len(shape.topics)} seen)"))
-        for name, example in shape.examples.items():
-            print(printable(f"    {name or '(bare value)':40} {example!r:.50}"))
-    output.write_text(configuration(config.broker.url, shapes), encoding="utf-8")
+    output.write_text(configuration(config.broker.url, proposal), encoding="utf-8")
     print(f"Wrote {output}. Start the worker with: streamhmm run {output}")
 
 
