@@ -1,6 +1,7 @@
 """A file's table to readings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,20 @@ def distinct_streams(table: Table) -> tuple[list[tuple[str, ...]], Ints]:
         numbered, on=distinct.columns, how="left", nulls_equal=True, maintain_order="left"
     )
     return distinct.rows(), joined[:, -1].to_numpy().astype(np.int64)
+
+
+def of_streams(table: Table, names: list[str]) -> Table:
+    """The rows whose one stream column has one of these names."""
+    kept = table.streams.to_series().is_in(names)
+    return replace(
+        table,
+        row=table.row[kept.to_numpy()],
+        ts=None if table.ts is None else table.ts[kept.to_numpy()],
+        streams=table.streams.filter(kept),
+        values=table.values.filter(kept),
+        extras=table.extras.filter(kept) if table.extras.width else table.extras,
+        labels=None if table.labels is None else table.labels.filter(kept),
+    )
 
 
 def table_readings(

@@ -1,15 +1,16 @@
 """What a cell holds, judged by its look alone."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from itertools import pairwise
 
 import polars as pl
 
 from streamhmm.formats.values import MISSING_WORDS
 
-# Among words these two are symbols like any other.
-MISSING_NUMBERS = MISSING_WORDS | {"none", "-"}
+# Among words these are symbols like any other.
+MISSING_NUMBERS = MISSING_WORDS | {"none", "-", "undefined"}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"(?P<clock>\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half>\s?[ap]m)?)"
@@ -54,6 +55,17 @@ def kind_of_column(cells: Iterable[str]) -> Kind:
         return Kind.MISSING
     likeliest = max((Kind.TIME, Kind.CLOCK, Kind.NUMBER), key=kinds.count)
     return likeliest if kinds.count(likeliest) >= max(kinds.count(Kind.TEXT), 1) else Kind.TEXT
+
+
+def dates_among(names: Sequence[str]) -> dict[int, str]:
+    """By position, where a header has a column for each date or year. R puts an X before them."""
+    bare = dict(enumerate(name.removeprefix("X") for name in names))
+    if len(dates := {i: name for i, name in bare.items() if TIME.fullmatch(name)}) > 1:
+        return dates
+    years = {i: name for i, name in bare.items() if re.fullmatch(r"(19|20)\d\d", name)}
+    steps = {int(later) - int(year) for year, later in pairwise(years.values())}
+    is_run = len(years) > 2 and steps in ({1}, {-1})
+    return years if is_run and kind_of_cell(names[0]) in (Kind.TEXT, Kind.MISSING) else {}
 
 
 class CellError(ValueError):

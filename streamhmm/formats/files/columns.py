@@ -15,6 +15,11 @@ from streamhmm.formats.values import MISSING_WORDS
 _FEATURE = "value."
 _TIME_NAME = re.compile(r"ts|time|timestamp|date|datum|datetime|epoch|year", re.IGNORECASE)
 _TIME_HINT = re.compile(r"time|date|epoch|seen|(?<![a-z])(ts?|at)(?![a-z])", re.IGNORECASE)
+_NAMING = re.compile(
+    r"(.*[\W_])?(id|name|entity|sensor|device|series|metric|measure(ment)?|field|tags?|topic|host"
+    r"|channel|variable|parameter|location|station|site|room|ward|machine|meter)(id|name)?",
+    re.IGNORECASE,
+)
 _EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")  # the years 2001 to 2065, in any unit
 
 
@@ -76,7 +81,8 @@ def assign_roles(columns: list[Column], selection: Selection, notes: list[str]) 
         taken = {column.key for role in roles for column in role}
         return [column for column in columns if column.key not in taken]
 
-    whole_vector = list(selection.value) == ["value"] and _named_values(columns)
+    has_plain = any(column.name == "value" and column.sample for column in columns)
+    whole_vector = list(selection.value) == ["value"] and not has_plain and _named_values(columns)
     values = whole_vector or find_all(selection.value)
     time, streams = find_all([selection.time]), find_all(selection.stream)
     labels, extras = find_all([selection.labels]), find_all(selection.extras)
@@ -98,6 +104,11 @@ def assign_roles(columns: list[Column], selection: Selection, notes: list[str]) 
     values = [replace(column, name=column.name.removeprefix(_FEATURE)) for column in values]
     unused = others(time, values, streams, labels, extras)
     return Roles(time, values, streams, labels, extras, unused)
+
+
+def is_naming(name: str) -> bool:
+    """Whether a column of this name usually says what was measured, or where."""
+    return bool(_NAMING.fullmatch(name))
 
 
 def listed(columns: list[Column]) -> str:
@@ -151,22 +162,30 @@ def _is_unknown_time(column: Column) -> bool:
 def _named_values(columns: list[Column]) -> list[Column]:
     features = [column for column in columns if column.name.startswith(_FEATURE)]
     plain = [column for column in columns if column.name == "value"] or [
-        column for column in columns if column.name.lower() == "value"
+        column for column in columns if column.name.lower() in ("value", "_value")
     ]
+    if any(column.name == "entity_id" for column in columns):  # Home Assistant's history
+        plain = plain or [column for column in columns if column.name == "state"]
     if features and any(column.sample for column in plain):
         raise ValueError(
-            f"some rows have one value and others a vector; choose with --value: {listed(features)}"
+            f"some rows have one value and others a vector; choose with --value: "
+            f"{listed(plain + features)}"
         )
     return features or ([replace(plain[0], name="value")] if len(plain) == 1 else [])
 
 
 def _choose_values(columns: list[Column], selection: Selection, timed: bool) -> list[Column]:
-    if named := _named_values(columns):
+    if not selection.wide and (named := _named_values(columns)):
         return named
     # An unnamed first column is a data frame's index.
     columns = [c for c in columns if c.key != "0" or c.source.names is None or c.source.names[0]]
     numbers = [column for column in columns if column.kind == Kind.NUMBER]
     words = [column for column in columns if column.kind == Kind.TEXT]
+    if selection.wide:
+        taken = [c for c in columns if c.sample and c.kind in (Kind.NUMBER, Kind.TEXT)]
+        # Words beside numbers may as well name the rows, so they have to be asked for.
+        units = [c for c in words if re.match(r"\W?\d", c.sample[0])]
+        return [c for c in taken if c in numbers + units] or taken or columns
     if selection.symbols is not None:
         symbols = {symbol.lower() for symbol in selection.symbols}
         known = [c for c in columns if symbols.intersection(map(str.lower, c.sample))]
@@ -186,6 +205,8 @@ def _choose_values(columns: list[Column], selection: Selection, timed: bool) -> 
         source = candidates[0].source
         if (source.names, source.separator, source.width, len(numbers)) == (None, ",", 2, 2):
             message += " (or --decimal , if each line is one number)"
+        elif source.names:
+            message += " (or --wide for a stream from each)"
         raise ValueError(message)
     return candidates
 

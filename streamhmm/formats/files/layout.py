@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import mode
 
-from streamhmm.formats.files.cells import Kind, kind_of_cell, kind_of_column
+from streamhmm.formats.files.cells import Kind, dates_among, kind_of_cell, kind_of_column
 from streamhmm.formats.files.selection import Selection
 from streamhmm.formats.values import MISSING_WORDS
 
@@ -16,6 +16,7 @@ NO_SEPARATOR = "\x1f"  # for a list, where a comma belongs to the value
 _USUAL_NAMES = frozenset({"value", "values", "symbol", "observation", "stream", "ts"})
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d[\d.\s]*(,\d+([eE][-+]?\d+)?)?")
 _LONG_LIST = 20
+_QUOTED_THEN_SPACE = re.compile(r'"[^"]*" [^\s,;|]')
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
 def find_separator(lines: list[str], decimal: str | None) -> str:
     """Of the separators that split most lines, the one that leaves most numbers and times whole."""
     lines = [line for line in lines if line.strip()]
+    if any(map(_QUOTED_THEN_SPACE.match, lines[:2])):
+        return " "
     scores = {}
     for separator in "\t;|,":
         rows = list(csv.reader(lines, delimiter=separator))
@@ -47,7 +50,39 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
             whole = kinds.count(Kind.NUMBER) + kinds.count(Kind.TIME)
             scores[separator] = whole, whole / len(kinds), sum(len(row) > 1 for row in rows)
     best = max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
+    if best == NO_SEPARATOR and _is_spaced(lines):
+        return " "
     return NO_SEPARATOR if best == "," and _is_decimal_list(lines, decimal) else best
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether single spaces part a header's names and each row's cells, as R writes them."""
+    header, *rows = [line.rstrip("\r\n").split(" ") for line in lines] or [[]]
+    return (
+        len(header) > 1
+        and len({len(row) for row in rows}) == 1
+        and set(map(kind_of_cell, header)) == {Kind.TEXT}
+        and all(all(row) and kind_of_cell(" ".join(row)) == Kind.TEXT for row in rows)
+        and sum(kind_of_column(cells) != Kind.TEXT for cells in zip(*rows, strict=True)) > 1
+    )
+
+
+def with_row_names(layout: Layout, rows: list[Row], last_line: str, separator: str) -> Layout:
+    """R's header has no name for the rows' names, nor for a time of day that a space parts."""
+    body = [row for row in rows[layout.start :] if any(row)]
+    if not layout.header or len({len(row) for row in body}) != 1:
+        return layout
+    header, first, width = list(layout.header), body[0], len(body[0])
+    clocks = [i for i, cell in enumerate(first) if kind_of_cell(cell) == Kind.CLOCK]
+    clocks = clocks if separator == " " and width > len(header) else []
+    # Decimal commas that lack their quotes also give each row one cell too many.
+    plausible = separator != "," or (last_line[0] == '"' and kind_of_cell(first[0]) != Kind.TIME)
+    named = len({row[0] for row in body}) == len(body) and any(row[-1] for row in body)
+    if plausible and named and width == len(header) + len(clocks) + 1:
+        header.insert(0, "")
+    for index in clocks:
+        header.insert(index, "")
+    return Layout(header, layout.start, width) if len(header) == width else layout
 
 
 def _is_decimal_list(lines: list[str], decimal: str | None) -> bool:
@@ -83,21 +118,32 @@ def find_layout(rows: list[Row], selection: Selection) -> Layout:
 
     def merit(index: int) -> tuple[int, int, int]:
         names = {cell for cell in rows[index] if cell[:1].isalpha()}
+        names.update(dates_among(rows[index]).values())
         empty_rows_above = sum(not any(row) for row in rows[:index])
         return _known_names(rows[index], selection), len(names), empty_rows_above
 
     header = max(headings, key=merit)
     start = header + 1
     # Units may follow. In a list they could not be told from a first reading that is wrong.
-    while width > 1 and start in headings and not _recurs(start, filled):
+    while (
+        width > 1
+        and start in filled
+        and (start in headings or _is_blank_units(rows[start], kinds))
+        and not _recurs(start, filled)
+    ):
         start += 1
     return Layout(rows[header], start, len(rows[header]))
+
+
+def _is_blank_units(row: Row, kinds: list[Kind]) -> bool:
+    """A row of units like `,,-`. It is no missing reading, which would have a time or a stream."""
+    return set(row) <= {"", "-"} and ("" in row or set(kinds) != {Kind.NUMBER})
 
 
 def _headings_over_data(rows: dict[int, Row], kinds: list[Kind], selection: Selection) -> list[int]:
     """The rows above the first clean one that have words where numbers or times belong."""
     symbols = {symbol.lower() for symbol in selection.symbols or ()}
-    headings = []
+    headings: list[int] = []
     for index, row in rows.items():
         pairs = [
             (kind_of_cell(cell), kind)
@@ -106,6 +152,10 @@ def _headings_over_data(rows: dict[int, Row], kinds: list[Kind], selection: Sele
         ]
         has_words = any(found == Kind.TEXT for found, _ in pairs)
         fitting = {found for found, kind in pairs if found == kind}
+        dated = [kinds[i] for i in dates_among(row) if i < len(kinds)]
+        # Right below a header, what looks like a run of years is a row of readings.
+        if Kind.NUMBER in dated and (index - 1 not in headings or not row[-1].isdigit()):
+            return [*headings, index]
         if has_words and Kind.TIME not in fitting:
             headings.append(index)
         elif fitting and not has_words and len(row) >= len(kinds):
@@ -147,7 +197,7 @@ def _known_names(row: Row, selection: Selection) -> int:
 def _recurs(index: int, rows: dict[int, Row]) -> bool:
     """Whether one of a row's words comes again further down its column, as data does."""
     return any(
-        cell.lower() == later.lower() and cell.lower() not in MISSING_WORDS
+        cell.lower() == later.lower() and cell.lower() not in MISSING_WORDS and cell != "-"
         for other, row in rows.items()
         if other > index
         for cell, later in zip(rows[index], row, strict=False)

@@ -1,8 +1,6 @@
 """Read a series from a file, however it was saved."""
 
 import csv
-import shutil
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,21 +10,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamhmm.formats.files.cells import CellError, Kind, refuse
+from streamhmm.formats.files.cells import CellError, refuse
 from streamhmm.formats.files.columns import Column, Roles, assign_roles, list_columns, listed
+from streamhmm.formats.files.mixed import rows_of_words
 from streamhmm.formats.files.rows import Rows
 from streamhmm.formats.files.selection import Selection
 from streamhmm.formats.files.sources import Source, open_source
-from streamhmm.formats.files.streams import find_streams
+from streamhmm.formats.files.streams import find_interleaved, find_streams, is_describing
 from streamhmm.formats.files.times import Times, parse_times
+from streamhmm.formats.files.unpacking import PARQUET, WORKBOOK, on_disk, unpacked
 from streamhmm.formats.files.values import (
     TRUTH,
     DecimalMark,
     find_decimal_mark,
-    holds_numbers,
     parse_numbers,
     parse_symbols,
 )
+from streamhmm.formats.files.wide import lengthened
 from streamhmm.formats.files.zones import check_zone, to_utc
 
 __all__ = ["Selection", "Table", "read_table"]
@@ -41,51 +41,50 @@ class Table:
     row: NDArray[np.int64]  # the input's data row, from 1
     ts: NDArray[np.int64] | None  # microseconds since the epoch, UTC
     streams: pl.DataFrame  # text as written; no columns for a single stream
-    values: pl.DataFrame  # Float64 columns, or one String column of symbols; null is missing
+    values: (
+        pl.DataFrame
+    )  # Float64 columns, or one String column if any stream has words; null is missing
     extras: pl.DataFrame  # Float64
     labels: pl.Series | None
     notes: list[str]  # what was worked out, for standard error
 
 
-def read_table(path: Path | str, selection: Selection) -> Table:
-    """Read a file, or standard input for "-". A user's mistake is a ValueError or an OSError."""
+def read_table(path: Path | str, selection: Selection, copy: Path | None = None) -> Table:
+    """Read a file, standard input for "-", or a `copy` of what came from there.
+
+    A user's mistake is a ValueError or an OSError.
+    """
     if selection.decimal not in (None, ".", ","):
         raise ValueError(f"--decimal is . or , and not {selection.decimal!r}")
     check_zone(selection.timezone)
     name = "standard input" if str(path) == "-" else str(path)
     with TemporaryDirectory(prefix="streamhmm-") as scratch:
-        file = _rereadable(path, Path(scratch))
+        file = copy or on_disk(path, Path(scratch))
         try:
-            return _read(open_source(file, selection, Path(scratch)), selection)
+            file = unpacked(file, selection.encoding, Path(scratch))
+            return _read(*lengthened(open_source(file, selection, Path(scratch)), selection))
         except _UNREADABLE as error:
             raise ValueError(f"{name}: {_damage(file, error)}") from error
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
 
 
-def _rereadable(path: Path | str, scratch: Path) -> Path:
-    """A pipe can be read only once, so it is copied to disk."""
-    if str(path) != "-" and Path(path).is_file():
-        return Path(path).absolute()
-    with (scratch / "input").open("wb") as copy:
-        if str(path) == "-":
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        else:
-            with Path(path).open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-    return scratch / "input"
-
-
 def _damage(file: Path, error: Exception) -> str:
     """The libraries name no line, so look for the usual causes."""
     with file.open("rb") as lines:
-        is_text = not lines.peek().startswith((b"PAR1", b"PK\x03\x04"))
+        is_text = not lines.peek().startswith((PARQUET, *WORKBOOK))
         for number, line in enumerate(lines if is_text else (), 1):
             try:
-                if line.decode().count('"') % 2 and not isinstance(error, UnicodeDecodeError):
-                    return f'line {number} has a quote (") that is not closed'
+                text = line.decode()
             except UnicodeDecodeError:
-                return f"line {number} is not UTF-8 text; save the file as CSV UTF-8 or xlsx"
+                text = "\0"
+            if "\0" in text:
+                return (
+                    f"line {number} is not UTF-8 text; name the file's encoding, "
+                    "as in --encoding windows-1252 or --encoding utf-16"
+                )
+            if text.count('"') % 2 and not isinstance(error, UnicodeDecodeError):
+                return f'line {number} has a quote (") that is not closed'
     return f"the file is damaged or not a table ({str(error).splitlines()[0]})"
 
 
@@ -99,15 +98,16 @@ def _read(source: Source, selection: Selection) -> Table:
         if roles.time:
             times = parse_times(rows.time(roles.time), selection.day_first)
             notes.extend([times.note] if times.note else [])
-            roles = _with_streams(roles, rows, times, selection, notes)
+            roles = _with_streams(roles, rows, times.micros, selection, notes)
             ts = _put_in_order(rows, times, roles.streams, selection, notes)
         elif selection.since is not None:
             raise ValueError("--since needs a column of times; name it with --time")
+        else:
+            roles = _with_streams(roles, rows, None, selection, notes)
 
-        for column in roles.streams:
-            refuse(rows.text(column), rows.text(column).fill_null("") == "", "names no stream")
-        if not roles.streams and not selection.stream:
-            _note_possible_streams(roles.unused, notes)
+        streams = pl.DataFrame({column.name: rows.text(column) for column in roles.streams})
+        for column, names in zip(roles.streams, streams, strict=True):
+            refuse(names.alias(repr(column.name)), names.fill_null("") == "", "names no stream")
         heads = (cell for column in columns for cell in column.head if isinstance(cell, str))
         decimal = find_decimal_mark(selection.decimal, map(str.strip, heads), source.separator)
         extras = {c.name: parse_numbers(rows.cells(c), decimal, TRUTH) for c in roles.extras}
@@ -115,11 +115,11 @@ def _read(source: Source, selection: Selection) -> Table:
         return Table(
             row=rows.numbers.to_numpy(writable=True),
             ts=None if ts is None else ts.to_numpy(writable=True),
-            streams=pl.DataFrame({column.name: rows.text(column) for column in roles.streams}),
-            values=_values(rows, roles.values, selection, decimal),
+            streams=streams,
+            values=_values(rows, roles.values, streams, selection, decimal),
             extras=pl.DataFrame(extras),
             labels=labels[0] if labels else None,
-            notes=notes,
+            notes=list(dict.fromkeys(notes)),
         )
     except CellError as error:
         raise ValueError(
@@ -128,45 +128,57 @@ def _read(source: Source, selection: Selection) -> Table:
 
 
 def _values(
-    rows: Rows, columns: list[Column], selection: Selection, decimal: DecimalMark
+    rows: Rows,
+    columns: list[Column],
+    streams: pl.DataFrame,
+    selection: Selection,
+    decimal: DecimalMark,
 ) -> pl.DataFrame:
     if selection.symbols is not None and len(columns) > 1:
         raise ValueError(f"symbols come from one column; choose with --value: {listed(columns)}")
-    first = columns[0]
-    if selection.symbols is not None or (
-        len(columns) == 1 and not holds_numbers(rows.cells(first))
-    ):
-        return pl.DataFrame({first.name: parse_symbols(rows.text(first), selection.symbols or ())})
-    return pl.DataFrame({c.name: parse_numbers(rows.cells(c), decimal) for c in columns})
+    if len(columns) > 1:
+        return pl.DataFrame({c.name: parse_numbers(rows.cells(c), decimal) for c in columns})
+    (column,) = columns
+    cells = rows.cells(column)
+    if selection.symbols is not None or (wordy := rows_of_words(cells, streams)).all():
+        values = parse_symbols(rows.text(column), selection.symbols or ())
+    elif wordy.any():
+        numbers = parse_numbers(cells.set(wordy, None), decimal).cast(pl.String)
+        values = parse_symbols(rows.text(column)).zip_with(wordy, numbers)
+    else:
+        values = parse_numbers(cells, decimal)
+    return pl.DataFrame({column.name: values})
 
 
 def _with_streams(
-    roles: Roles, rows: Rows, times: Times, selection: Selection, notes: list[str]
+    roles: Roles, rows: Rows, times: pl.Series | None, selection: Selection, notes: list[str]
 ) -> Roles:
-    if list(selection.stream) == [""] or not roles.unused:
+    """Separate series are never merged: their column is found, or the file is refused."""
+    unused = [c for c in roles.unused if not (roles.streams and is_describing(c))]
+    if "" in selection.stream or not unused:
         return roles
-    moments = pl.DataFrame({"time": times.micros, "stream": rows.fingerprint(roles.streams)})
-    candidates, certain = find_streams(moments.hash_rows(), roles.unused, rows.cells)
+    known = rows.fingerprint(roles.streams)
+    candidates: list[Column] = []
+    if times is not None:
+        moments = pl.DataFrame({"time": times, "stream": known}).hash_rows()
+        candidates, certain = find_streams(moments, unused, rows.cells)
+    reason = "times repeat" if candidates else "names come again"
+    if not candidates:
+        candidates, certain = find_interleaved(times, known, unused, rows.cells, notes)
     if not candidates:
         return roles
     if roles.streams:
-        notes.append(f"times repeat within a stream, in rows that differ in {listed(candidates)}")
-        return roles
+        raise ValueError(
+            f"rows with the same {listed(roles.streams)} seem to hold several streams; give "
+            f"--stream for that and again for {listed(candidates)} (or add --stream '' if not)"
+        )
     if not certain:
         raise ValueError(
-            "times repeat, so the file seems to hold several streams; name their column with "
+            f"{reason}, so the file seems to hold several streams; name their column with "
             f"--stream: {listed(candidates)} (or --stream '' for a single stream)"
         )
-    notes.append(f"streams: column {listed(candidates)}, as times repeat")
+    notes.append(f"streams: column {listed(candidates)}, as {reason}")
     return replace(roles, streams=candidates)
-
-
-def _note_possible_streams(unused: list[Column], notes: list[str]) -> None:
-    """Streams that share no times look just like a column of states, so only say so."""
-    for column in unused:
-        names = len(set(column.sample)) if column.kind == Kind.TEXT else 0
-        if 1 < names <= len(column.sample) / 2 and column.name != "state":
-            notes.append(f"read as one stream; give --stream if {column.name!r} names several")
 
 
 def _put_in_order(

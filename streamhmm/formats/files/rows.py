@@ -5,7 +5,7 @@ import polars as pl
 from streamhmm.formats.files.columns import Column
 from streamhmm.formats.files.formulas import unescape
 from streamhmm.formats.files.layout import NO_SEPARATOR
-from streamhmm.formats.files.sources import OVERFLOW, Source
+from streamhmm.formats.files.sources import OVERFLOW, ROW, Source
 
 _PLACE = "place"  # in the source, where empty rows count too
 _NUMBER = "number"
@@ -19,6 +19,9 @@ class Rows:
     def __init__(self, source: Source, used: list[Column], notes: list[str]) -> None:
         self._source = source
         keys = list(dict.fromkeys(column.key for column in used))
+        if source.tidy:
+            self._frame = self._collect(*keys, pl.col(ROW).alias(_NUMBER)).with_row_index(_PLACE)
+            return
         overflow = [~_is_blank(OVERFLOW)] if source.separator else []
         says_total = pl.col("0").cast(pl.String).is_in(_TOTAL_WORDS).alias(_TOTAL)
         may_total = source.is_spreadsheet and source.width > 1
@@ -30,6 +33,11 @@ class Rows:
             frame = frame.filter(~empty)
             if source.width == 1 and (gaps := frame.height and frame[-1, _PLACE] + 1 - len(frame)):
                 notes.append(f"skipped {gaps} empty line(s); write NA for a missing reading")
+        # Files that were joined, and InfluxDB's series, each bring the header again.
+        if source.separator and source.names and len(keys) > 1:
+            again = [pl.col(key).cast(pl.String).eq_missing(source.names[int(key)]) for key in keys]
+            if frame.select(again[0].any()).item():
+                frame = frame.filter(~pl.all_horizontal(again))
         if may_total and frame[_TOTAL].arg_true().to_list() == [frame.height - 1]:
             notes.append("skipped the row of totals below the data")
             frame = frame.head(-1)
@@ -86,7 +94,7 @@ class Rows:
 
 
 def _is_blank(key: str) -> pl.Expr:
-    return pl.col(key).str.strip_chars().fill_null("") == ""
+    return pl.col(key).cast(pl.String).str.strip_chars().fill_null("") == ""
 
 
 def _all_blank(keys: list[str]) -> pl.Expr:

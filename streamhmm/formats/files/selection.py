@@ -10,7 +10,7 @@ class Selection:
 
     value: Sequence[str] = ()  # several make a vector
     time: str | None = None
-    stream: Sequence[str] = ()  # [""] says that the file is one stream
+    stream: Sequence[str] = ()  # "" among them says that no other column names streams
     since: str | None = None  # rows before this date or time are left out
     labels: str | None = None  # read as text
     extras: Sequence[str] = ()  # further numeric columns; true and false are 1 and 0
@@ -18,6 +18,9 @@ class Selection:
     day_first: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    encoding: str | None = None
+    wide: bool = False  # each value column is a stream
+    expressions: Sequence[str] = ()  # those of the names that are JMESPath, the value's first
     # If not None, the value is a symbol, and these words are, even if they look missing or numeric.
     symbols: Sequence[str] | None = None
 

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,26 @@ from typing import Any
 import fastexcel
 import polars as pl
 
+from streamhmm.formats.files.annotated import ANNOTATED, read_annotated
+from streamhmm.formats.files.cells import CellError
+from streamhmm.formats.files.expressions import evaluated, nested
 from streamhmm.formats.files.formulas import unescape
-from streamhmm.formats.files.layout import Layout, find_layout, find_separator, split
+from streamhmm.formats.files.layout import (
+    Layout,
+    find_layout,
+    find_separator,
+    split,
+    with_row_names,
+)
 from streamhmm.formats.files.selection import Selection
+from streamhmm.formats.files.unpacking import PARQUET, WORKBOOK, start_of
+from streamhmm.formats.files.values import find_decimal_mark, holds_numbers, parse_numbers
 
 SAMPLE_ROWS = 200
 OVERFLOW = "overflow"  # the cell after a row's last column, which should be empty
+ROW = "row"  # in a tidy source, the file's row that each came from
 
+_SAYS_SEPARATOR = re.compile(r'"?sep=(.)"?[,;]*\s*')  # a first line, for Excel
 # An object at the start of a line, or an array at the start of the file.
 _JSON = re.compile(rb'(\A\xef\xbb\xbf|^)\s*\{\s*["}]|\A\s*\[\s*[-\d{"\]]', re.MULTILINE)
 
@@ -33,27 +46,60 @@ class Source:
     separator: str | None = None
     is_spreadsheet: bool = False  # laid out for people, so empty rows and totals are not data
     notes: list[str] = field(default_factory=list)
+    tidy: bool = False  # made from another source, so it has only data rows
 
 
 def open_source(path: Path, selection: Selection, scratch: Path) -> Source:
     """Go by content, as standard input has no extension."""
-    with path.open("rb") as file:
-        start = file.read(256)
-    if start.startswith(b"PAR1"):
-        return _records(pl.scan_parquet(path, glob=False))
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _workbook(path, selection)
-    if _JSON.search(start):
-        return _json_lines(path, scratch)
-    return _delimited(path, selection)
+    start = start_of(path)
+    if start.startswith(PARQUET):
+        source = _records(pl.scan_parquet(path, glob=False))
+    elif start.startswith(WORKBOOK):
+        source = _workbook(path, selection)
+    elif b"\0" in start:  # as UTF-16 has
+        raise UnicodeDecodeError("utf-8", start, 0, 1, "a NUL byte")
+    elif _JSON.search(start):
+        return _json_lines(path, selection.expressions, scratch)
+    elif ANNOTATED.match(start):
+        source = _records(read_annotated(path).lazy())
+    else:
+        source = _delimited(path, selection)
+    names = {name.casefold() for name in source.names or ()}
+    wanted = [e for e in selection.expressions if e.casefold() not in names]
+    return _with_expressions(source, wanted, selection.decimal) if wanted else source
+
+
+def _with_expressions(source: Source, expressions: list[str], decimal: str | None) -> Source:
+    table, names, notes = source.cells.collect(), source.names or [], list(source.notes)
+    heads = (cell for row in table.head(SAMPLE_ROWS).rows() for cell in row if type(cell) is str)
+    mark = find_decimal_mark(decimal, heads, source.separator)
+    typed = {}
+    for name, cells in zip(names, table, strict=False):
+        if any(name.split(".")[0] in expression for expression in expressions):
+            try:
+                typed[name] = parse_numbers(cells, mark) if holds_numbers(cells) else cells
+            except CellError as error:
+                raise ValueError(f"row {error.index + 1}, column {name!r}: {error}") from None
+    documents = map(nested, pl.DataFrame(typed).iter_rows(named=True))
+    found = [cells for _, cells in evaluated(documents, expressions, notes)]
+    table = table.with_columns(
+        pl.Series(str(index), [cells.get(expression) for cells in found], strict=False)
+        for index, expression in enumerate(expressions, source.width)
+    )
+    names = [*names, *expressions]
+    return replace(source, cells=table.lazy(), names=names, width=len(names), notes=notes)
 
 
 def _delimited(path: Path, selection: Selection) -> Source:
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(islice(file, SAMPLE_ROWS))
-    separator = find_separator(lines, selection.decimal)
+    if said := lines and _SAYS_SEPARATOR.fullmatch(lines[0]):
+        separator, lines[0] = said[1], lines[0][-1]
+    else:
+        separator = find_separator(lines, selection.decimal)
     rows, starts = split(lines, separator)
     layout = find_layout(rows, selection)
+    layout = with_row_names(layout, rows, next(filter(str.strip, reversed(lines))), separator)
     cells = pl.scan_csv(
         path,
         has_header=False,
@@ -119,19 +165,24 @@ def _describe(layout: Layout, rows: list[list[str]]) -> list[str]:
     return notes
 
 
-def _json_lines(path: Path, scratch: Path) -> Source:
+def _json_lines(path: Path, expressions: Sequence[str], scratch: Path) -> Source:
     with suppress(pl.exceptions.PolarsError):
         source = _parse_as_text(path, scratch / "direct.arrow")
         # A field that is an object in some rows and a word in others comes out as JSON text.
         unparsed = pl.any_horizontal(pl.all().str.starts_with('{"')).any()
-        if not source.cells.select(unparsed).collect(engine="streaming").item():
+        expressions = [e for e in expressions if e not in (source.names or ())]
+        if not expressions and not source.cells.select(unparsed).collect(engine="streaming").item():
             return source
     # Python's parser is slower, but takes NaN and a byte-order mark, and names a broken line.
     flat = scratch / "flat.jsonl"
+    notes: list[str] = []
     with path.open(encoding="utf-8-sig") as lines, flat.open("w") as copy:
-        for row, line in enumerate(filter(str.strip, lines), 1):
-            print(json.dumps(dict(_flatten(_json_object(line, row)))), file=copy)
-    return _parse_as_text(flat, scratch / "flat.arrow")
+        records = (_json_object(line, row) for row, line in enumerate(filter(str.strip, lines), 1))
+        if expressions:
+            records = (whole | found for whole, found in evaluated(records, expressions, notes))
+        for record in records:
+            print(json.dumps(dict(_flatten(record))), file=copy)
+    return replace(_parse_as_text(flat, scratch / "flat.arrow"), notes=notes)
 
 
 def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,14 +1,67 @@
 """Notice several streams in a file whose stream column nobody named."""
 
+import calendar
+import re
 from collections.abc import Callable
 
 import polars as pl
 
 from streamhmm.formats.files.cells import Kind
-from streamhmm.formats.files.columns import Column
+from streamhmm.formats.files.columns import Column, is_naming
 
 _SYSTEMATIC = 0.05  # of rows repeat a time; a logger's hiccups are rarer
 _NEARLY_ALL = 0.9
+# Columns that say something of a reading, among them those that our own commands write.
+_DESCRIBING = re.compile(
+    r"(.*[\W_])?(state|status|mode|model|label|class|regime|quality|flag|holiday|weekend|comment"
+    r"|note|remark|revised|excluded|original|actual)s?",
+    re.IGNORECASE,
+)
+_CALENDAR = {name.lower() for name in (*calendar.day_abbr, *calendar.month_abbr)}
+_FLAGS = {"true", "false", "yes", "no", "y", "n", "on", "off"}
+
+
+def is_describing(column: Column) -> bool:
+    return bool(_DESCRIBING.fullmatch(column.name))
+
+
+def find_interleaved(
+    times: pl.Series | None,
+    streams: pl.Series | None,
+    unused: list[Column],
+    load: Callable[[Column], pl.Series],
+    notes: list[str],
+) -> tuple[list[Column], bool]:
+    """Where no times repeat: the columns that may name streams, and whether one plainly does."""
+    named, others = [], []
+    for column in unused:
+        naming = is_naming(column.name)
+        words = {cell.lower() for cell in column.sample} if column.kind == Kind.TEXT else set()
+        possible = words and not (words <= _FLAGS or {word[:3] for word in words} <= _CALENDAR)
+        if not (naming and _holds_whole_numbers(column)) and not possible:
+            continue
+        if is_describing(column) or (streams is not None and not naming):
+            continue
+        names = load(column)
+        count = (names if streams is None else _combine(streams, names)).n_unique()
+        if count == (1 if streams is None else streams.n_unique()):
+            continue
+        # Remarks are left empty and serial numbers never come again, but names do neither.
+        if naming and (count <= len(names) / 2 or (words and count <= 3)):
+            named.append(column)
+        elif count <= len(names) / 2 and not names.has_nulls():
+            if _lasts(names if times is None else names.gather(times.arg_sort())):
+                notes.append(f"read as one stream; give --stream if {column.name!r} names several")
+            else:
+                others.append(column)
+    return named + others, len(named) == 1 and not others and named[0].kind == Kind.TEXT
+
+
+def _lasts(names: pl.Series) -> bool:
+    """States last. Sensors take turns, so their name changes about as often as if shuffled."""
+    shares = names.unique_counts() / len(names)
+    changes = (names != names.shift()).sum() / len(names)
+    return bool(changes < (1 - (shares**2).sum()) / 2)
 
 
 def find_streams(

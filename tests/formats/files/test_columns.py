@@ -68,10 +68,32 @@ def test_an_empty_stream_flag_means_one_stream(read):
     assert read(census("date,ward,value", "a", "b"), stream=[""]).streams.width == 0
 
 
-def test_streams_that_may_be_mixed_are_noted(read):
-    assert "'ward'" in read("ward,value\na,1\nb,2\na,3\nb,4\n").notes[-1]
-    table = read(census("date,land,ward,value", "x,a", "x,b"), stream=["land"])
-    assert "differ in 'ward'" in table.notes[-1]
+def test_a_stream_that_holds_several_is_refused(read):
+    text = census("date,land,ward,value", "x,a", "x,b")
+    with pytest.raises(ValueError, match="again for 'ward'"):
+        read(text, stream=["land"])
+    assert read(text, stream=["land", ""]).streams.columns == ["land"]
+
+
+def in_turn(name, cells):
+    rows = [f"2025-03-01 10:{i // 60:02}:{i % 60:02},{cell},{i}" for i, cell in enumerate(cells)]
+    return "\n".join([f"time,{name},value", *rows])
+
+
+def test_streams_that_share_no_times_are_not_merged(read):
+    assert read(in_turn("sensor", "a" * 300 + "bb")).streams["sensor"].n_unique() == 2
+    assert read("ward,value\na,1\nb,2\na,3\nb,4\n").streams.columns == ["ward"]
+    for name, cells in [("what", "ab" * 9), ("what", "aaaaaaaab" * 9), ("device_id", "12" * 9)]:
+        with pytest.raises(ValueError, match=f"--stream: '{name}'"):
+            read(in_turn(name, cells))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("sky", "a" * 9 + "b" * 9), ("status", "ab" * 9), ("day", ["Mon", "Tue"] * 9)],
+)
+def test_words_that_describe_readings_name_no_streams(read, name, cells):
+    assert read(in_turn(name, cells)).streams.width == 0
 
 
 def test_a_measurement_does_not_explain_repeated_times(read):
