@@ -2,6 +2,7 @@
 
 import gc
 import os
+import select
 import sys
 from typing import Annotated
 
@@ -56,16 +57,32 @@ def _names(group: typer.Typer) -> list[str]:
     return [command.callback.__name__ for command in group.registered_commands if command.callback]
 
 
+def _reader_has_left(error: BaseException | None) -> bool:
+    """As in `streamhmm filter | head`. Typer turns that into an exit with status 1."""
+    while error and not isinstance(error, BrokenPipeError):
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__context__
+    if error is None or not hasattr(select, "poll"):
+        return error is not None
+    output = select.poll()  # since the broken pipe may be a broker's socket
+    output.register(1, select.POLLERR)
+    return bool(output.poll(0))
+
+
 def main() -> None:
     # Imports and batches make objects by the thousand, and each collection would visit them all.
     gc.set_threshold(50_000)
     # We spread work over the cores ourselves, and BLAS's idle threads would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(prog_name="streamhmm")
-    except BrokenPipeError:  # as in `streamhmm filter | head`
-        os._exit(0)
-    except (ValueError, OSError) as error:
+        try:
+            app(prog_name="streamhmm")
+        finally:
+            sys.stdout.flush()
+    except BaseException as error:
+        if _reader_has_left(error):
+            os._exit(0)
+        if not isinstance(error, ValueError | OSError):
+            raise
         named = isinstance(error, OSError) and error.filename
         sys.exit(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")  # type: ignore[union-attr]
     finally:

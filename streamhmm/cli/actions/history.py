@@ -7,6 +7,7 @@ import numpy as np
 
 from streamhmm.base.topics import matches
 from streamhmm.cli.actions.publish import as_filter, template_columns, topics_of
+from streamhmm.cli.actions.reimport import exported_readings
 from streamhmm.cli.commands.options import FileOptions
 from streamhmm.cli.loading import read
 from streamhmm.cli.output import progress_bar
@@ -21,11 +22,27 @@ from streamhmm.storage.requests import Import
 ROWS_PER_REQUEST = 50_000  # so that live messages wait only briefly
 
 
-def import_history(file: Path, options: FileOptions, template: str, data_dir: Path | None) -> None:
+def import_history(
+    file: Path, options: FileOptions, template: str | None, data_dir: Path | None
+) -> None:
     config = load_config(options.config, {"data_dir": data_dir})
     if config.cluster:
         raise ValueError("the servers choose each topic's partition, so use `streamhmm publish`")
     feeds = config.load_feeds()
+    one_level = any("/" not in feed.settings.topic for feed in feeds)
+    if template is None or (template == "{stream}" and not one_level):
+        parts = exported_readings(file, options, config, feeds)
+    else:
+        feed = _feed_of(template, options, feeds)
+        parts = [(feed, _readings(file, options, template, config, feeds, feed))]
+    added = sum(_send(readings, feed, config) for feed, readings in parts)
+    held = sum(len(readings.ts) for _, readings in parts) - added
+    left = f"; {held:,} were held already, or are older than storage.history keeps"
+    streams = f"{sum(len(readings.names) for _, readings in parts):,} streams"
+    print(f"Imported {added:,} observations into {streams}{left if held else ''}")
+
+
+def _feed_of(template: str, options: FileOptions, feeds: list[Feed]) -> Feed:
     chosen = [
         feed
         for feed in feeds
@@ -37,9 +54,11 @@ def import_history(file: Path, options: FileOptions, template: str, data_dir: Pa
         listed = ", ".join(feed.settings.name or feed.settings.topic for feed in chosen or feeds)
         problem = "several feeds; choose one with --feed" if chosen else "none of the feeds"
         raise ValueError(f"{template} matches {problem}: {listed}")
-    feed = chosen[0]
-    readings = _readings(file, options, template, config, feeds, feed)
+    return chosen[0]
 
+
+def _send(readings: Readings, feed: Feed, config: Config) -> int:
+    """Returns how many were new."""
     order = np.argsort(readings.source, kind="stable")
     rows = Observations(
         readings.source, readings.ts, np.zeros(len(order), np.uint8), readings.values
@@ -57,9 +76,7 @@ def import_history(file: Path, options: FileOptions, template: str, data_dir: Pa
                 part.stream - part.stream[0],
             )
             added += int(ask(Import(identity, list(names), part.to_bytes(), readings.symbols)))
-    left = f"; {len(rows) - added:,} were held already, or are older than storage.history keeps"
-    streams = f"{len(readings.names):,} streams"
-    print(f"Imported {added:,} observations into {streams}{left if added < len(rows) else ''}")
+    return added
 
 
 def _readings(
@@ -69,7 +86,7 @@ def _readings(
     if options.timezone:
         settings = settings.model_copy(update={"timezone": options.timezone})
     # Where the payload carries the identity, a column does here, and it follows the topic.
-    identity = [options.stream or settings.stream] if settings.stream else []
+    identity = [*filter(None, options.stream or [settings.stream])] if settings.stream else []
     streams = [*columns, *identity] if columns else ()
     table = read(file, options, replace(feed, settings=settings), streams)
     if table.ts is None:

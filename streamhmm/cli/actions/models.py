@@ -8,6 +8,7 @@ import numpy as np
 from streamhmm.cli.commands.options import FileOptions
 from streamhmm.cli.loading import Loaded, load, note
 from streamhmm.cli.output import progress_bar
+from streamhmm.engine.ingest.observations import SYMBOL_FLOOR
 from streamhmm.formats.frames import value_column
 from streamhmm.hmm.learning.fit import fit
 from streamhmm.hmm.model import HMM
@@ -27,6 +28,8 @@ def fit_files(
     for file, part in zip(files, parts, strict=True):
         if part.feed.columns != feed.columns:
             raise ValueError(f"{file} does not have the columns of {files[0]}")
+        if part.engine.symbols and not feed.symbolic and _has_numeric_stream(part):
+            raise ValueError(f"{file}: one model cannot fit streams of numbers and of words")
     x, starts, times, known = map(
         np.concatenate, zip(*(_steps(p, symbolic) for p in parts), strict=True)
     )
@@ -58,6 +61,11 @@ def fit_files(
     if result.ignored:
         note(f"ignored {result.ignored} lone readings far from all the others")
     return model
+
+
+def _has_numeric_stream(part: Loaded) -> bool:
+    streams, values = part.batch.stream, part.batch.values[:, 0]
+    return bool(len(np.setdiff1d(streams[values < SYMBOL_FLOOR], streams[values >= SYMBOL_FLOOR])))
 
 
 def _steps(part: Loaded, symbolic: bool) -> tuple[Any, ...]:

@@ -39,15 +39,15 @@ def filter(
     Example: streamhmm filter beds.csv --value occupied --time date --stream ward
     """
     from streamhmm.cli.actions import analysis
-    from streamhmm.cli.loading import load
+    from streamhmm.cli.following import pieces
     from streamhmm.cli.output import Output
 
     out, forecast = (
         Output(output),
         {"quantiles": quantiles and quantiles.split(","), "steps": steps},
     )
-    loaded = load(file, options, model, forecast=forecast)
-    (analysis.alerted if alerts else analysis.filtered)(loaded, out.in_zone_of([loaded.feed]))
+    for loaded in pieces(file, options, model, forecast, follow=output is None):
+        (analysis.alerted if alerts else analysis.filtered)(loaded, out.in_zone_of([loaded.feed]))
 
 
 @app.command()

@@ -15,8 +15,12 @@ def import_file(
     file: File,
     options: FileOptions,
     topic: Annotated[
-        str, Option(metavar="T", help="The live topic; {column} takes each row's value.")
-    ],
+        str | None,
+        Option(
+            metavar="T",
+            help="The live topic; {column} takes each row's value. An export needs none.",
+        ),
+    ] = None,
     data_dir: DataDir = None,
 ) -> None:
     """Load past data under the live streams' names, so that they start with a model.

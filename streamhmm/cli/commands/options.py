@@ -45,7 +45,13 @@ class FileOptions:
         list[str] | None, Option(metavar="COLUMN", help="The readings; repeat it for a vector.")
     ] = None
     time: Annotated[str | None, Option(metavar="COLUMN", help="The timestamps.")] = None
-    stream: Annotated[str | None, Option(metavar="COLUMN", help="What tells streams apart.")] = None
+    stream: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="What tells streams apart; repeat it for several."),
+    ] = None
+    wide: Annotated[
+        bool, Option("--wide", help="Each --value, or each column of numbers, is a stream.")
+    ] = False
     input: Annotated[
         list[str] | None,
         Option(
@@ -65,6 +71,9 @@ class FileOptions:
     ] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as windows-1252 or utf-16; default UTF-8.")
+    ] = None
     config: ConfigFile = None
     feed: Annotated[
         str | None, Option(metavar="TOPIC", help="Which of the configuration's feeds.")
