@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from enum import Enum, auto
 from itertools import pairwise
 
@@ -59,13 +60,21 @@ def kind_of_column(cells: Iterable[str]) -> Kind:
 
 def dates_among(names: Sequence[str]) -> dict[int, str]:
     """By position, where a header has a column for each date or year. R puts an X before them."""
-    bare = dict(enumerate(name.removeprefix("X") for name in names))
+    bare = dict(enumerate(_as_month(name.removeprefix("X")) for name in names))
     if len(dates := {i: name for i, name in bare.items() if TIME.fullmatch(name)}) > 1:
         return dates
     years = {i: name for i, name in bare.items() if re.fullmatch(r"(19|20)\d\d", name)}
     steps = {int(later) - int(year) for year, later in pairwise(years.values())}
     is_run = len(years) > 2 and steps in ({1}, {-1})
     return years if is_run and kind_of_cell(names[0]) in (Kind.TEXT, Kind.MISSING) else {}
+
+
+def _as_month(name: str) -> str:
+    """Jan 2025, or Excel's Jan-25, as 2025-01."""
+    if not (found := re.fullmatch(rf"({_MONTH})(?:[- ](\d{{4}})|-(\d\d))", name.lower())):
+        return name
+    month = f"{found[1][:3]} {found[2] or found[3]}"
+    return datetime.strptime(month, "%b %Y" if found[2] else "%b %y").strftime("%Y-%m")
 
 
 class CellError(ValueError):

@@ -16,8 +16,8 @@ _FEATURE = "value."
 _TIME_NAME = re.compile(r"ts|time|timestamp|date|datum|datetime|epoch|year", re.IGNORECASE)
 _TIME_HINT = re.compile(r"time|date|epoch|seen|(?<![a-z])(ts?|at)(?![a-z])", re.IGNORECASE)
 _NAMING = re.compile(
-    r"(.*[\W_])?(id|name|entity|sensor|device|series|metric|measure(ment)?|field|tags?|topic|host"
-    r"|channel|variable|parameter|location|station|site|room|ward|machine|meter)(id|name)?",
+    r"_?(entity|sensor|probe|device|series|metric|measure(ment)?|field|tags?|topic|host|channel"
+    r"|variable|parameter|location|station|site|room|ward|machine|meter)[\W_]?(id|name|code)?",
     re.IGNORECASE,
 )
 _EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")  # the years 2001 to 2065, in any unit

@@ -70,13 +70,16 @@ def _is_spaced(lines: list[str]) -> bool:
 def with_row_names(layout: Layout, rows: list[Row], last_line: str, separator: str) -> Layout:
     """R's header has no name for the rows' names, nor for a time of day that a space parts."""
     body = [row for row in rows[layout.start :] if any(row)]
-    if not layout.header or len({len(row) for row in body}) != 1:
+    is_quoted = last_line[0] == '"'
+    # A single name was taken for a title.
+    given = layout.header or (rows[0] if layout.start == 1 and is_quoted else None)
+    if not given or len({len(row) for row in body}) != 1:
         return layout
-    header, first, width = list(layout.header), body[0], len(body[0])
+    header, first, width = list(given), body[0], len(body[0])
     clocks = [i for i, cell in enumerate(first) if kind_of_cell(cell) == Kind.CLOCK]
     clocks = clocks if separator == " " and width > len(header) else []
     # Decimal commas that lack their quotes also give each row one cell too many.
-    plausible = separator != "," or (last_line[0] == '"' and kind_of_cell(first[0]) != Kind.TIME)
+    plausible = separator != "," or (is_quoted and kind_of_cell(first[0]) != Kind.TIME)
     named = len({row[0] for row in body}) == len(body) and any(row[-1] for row in body)
     if plausible and named and width == len(header) + len(clocks) + 1:
         header.insert(0, "")
@@ -129,7 +132,7 @@ def find_layout(rows: list[Row], selection: Selection) -> Layout:
         width > 1
         and start in filled
         and (start in headings or _is_blank_units(rows[start], kinds))
-        and not _recurs(start, filled)
+        and (Kind.TIME in kinds or not _recurs(start, filled))
     ):
         start += 1
     return Layout(rows[header], start, len(rows[header]))

@@ -2,8 +2,26 @@
 
 import polars as pl
 
-from streamhmm.formats.files.cells import MISSING_NUMBERS
-from streamhmm.formats.files.values import holds_numbers
+from streamhmm.formats.files.cells import MISSING_NUMBERS, CellError
+from streamhmm.formats.files.values import DecimalMark, holds_numbers, parse_numbers
+
+
+def numbers_by_stream(cells: pl.Series, streams: pl.DataFrame, decimal: DecimalMark) -> pl.Series:
+    """Each stream may have a unit of its own. Most files have none, and take one pass."""
+    try:
+        return parse_numbers(cells, decimal)
+    except CellError:
+        if not streams.width:
+            raise
+    numbers = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+    places = pl.DataFrame({"stream": streams.hash_rows()}).with_row_index()
+    for own in places.group_by("stream", maintain_order=True).agg("index")["index"]:
+        try:
+            numbers.scatter(own, parse_numbers(cells.gather(own), decimal))
+        except CellError as error:
+            error.index = own[error.index]
+            raise
+    return numbers
 
 
 def rows_of_words(cells: pl.Series, streams: pl.DataFrame) -> pl.Series:

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamhmm.formats.files.cells import CellError, refuse
+from streamhmm.formats.files.cells import CellError, Kind, refuse
 from streamhmm.formats.files.columns import Column, Roles, assign_roles, list_columns, listed
-from streamhmm.formats.files.mixed import rows_of_words
+from streamhmm.formats.files.mixed import numbers_by_stream, rows_of_words
 from streamhmm.formats.files.rows import Rows
 from streamhmm.formats.files.selection import Selection
 from streamhmm.formats.files.sources import Source, open_source
@@ -92,7 +92,9 @@ def _read(source: Source, selection: Selection) -> Table:
     notes = list(source.notes)
     columns = list_columns(source)
     roles = assign_roles(columns, selection, notes)
-    rows = Rows(source, roles.used, notes)
+    # Words have to be checked for streams' names, and a few cost less now than in a second pass.
+    words = [c for c in roles.unused if "" not in selection.stream and c.kind == Kind.TEXT]
+    rows = Rows(source, roles.used + words[:3], notes)
     try:
         ts = None
         if roles.time:
@@ -137,16 +139,18 @@ def _values(
     if selection.symbols is not None and len(columns) > 1:
         raise ValueError(f"symbols come from one column; choose with --value: {listed(columns)}")
     if len(columns) > 1:
-        return pl.DataFrame({c.name: parse_numbers(rows.cells(c), decimal) for c in columns})
+        return pl.DataFrame(
+            {c.name: numbers_by_stream(rows.cells(c), streams, decimal) for c in columns}
+        )
     (column,) = columns
     cells = rows.cells(column)
     if selection.symbols is not None or (wordy := rows_of_words(cells, streams)).all():
         values = parse_symbols(rows.text(column), selection.symbols or ())
     elif wordy.any():
-        numbers = parse_numbers(cells.set(wordy, None), decimal).cast(pl.String)
+        numbers = numbers_by_stream(cells.set(wordy, None), streams, decimal).cast(pl.String)
         values = parse_symbols(rows.text(column)).zip_with(wordy, numbers)
     else:
-        values = parse_numbers(cells, decimal)
+        values = numbers_by_stream(cells, streams, decimal)
     return pl.DataFrame({column.name: values})
 
 
@@ -162,7 +166,7 @@ def _with_streams(
     if times is not None:
         moments = pl.DataFrame({"time": times, "stream": known}).hash_rows()
         candidates, certain = find_streams(moments, unused, rows.cells)
-    reason = "times repeat" if candidates else "names come again"
+    reason = "times repeat" if candidates else "rows have different names"
     if not candidates:
         candidates, certain = find_interleaved(times, known, unused, rows.cells, notes)
     if not candidates:

@@ -17,6 +17,7 @@ _DESCRIBING = re.compile(
     r"|note|remark|revised|excluded|original|actual)s?",
     re.IGNORECASE,
 )
+_IDENTIFYING = re.compile(r"(.*[\W_])?(id|name)", re.IGNORECASE)  # a stream, or just a row
 _CALENDAR = {name.lower() for name in (*calendar.day_abbr, *calendar.month_abbr)}
 _FLAGS = {"true", "false", "yes", "no", "y", "n", "on", "off"}
 
@@ -35,7 +36,7 @@ def find_interleaved(
     """Where no times repeat: the columns that may name streams, and whether one plainly does."""
     named, others = [], []
     for column in unused:
-        naming = is_naming(column.name)
+        naming = is_naming(column.name) or _IDENTIFYING.fullmatch(column.name)
         words = {cell.lower() for cell in column.sample} if column.kind == Kind.TEXT else set()
         possible = words and not (words <= _FLAGS or {word[:3] for word in words} <= _CALENDAR)
         if not (naming and _holds_whole_numbers(column)) and not possible:
@@ -43,13 +44,16 @@ def find_interleaved(
         if is_describing(column) or (streams is not None and not naming):
             continue
         names = load(column)
+        if names.eq_missing(names.head(1)).all():
+            continue
         count = (names if streams is None else _combine(streams, names)).n_unique()
-        if count == (1 if streams is None else streams.n_unique()):
+        if streams is not None and count == streams.n_unique():
             continue
         # Remarks are left empty and serial numbers never come again, but names do neither.
-        if naming and (count <= len(names) / 2 or (words and count <= 3)):
+        come_again = count <= len(names) // 2 + 1 and count < len(names)
+        if (naming and come_again) or (words and is_naming(column.name)):
             named.append(column)
-        elif count <= len(names) / 2 and not names.has_nulls():
+        elif come_again and not names.has_nulls():
             if _lasts(names if times is None else names.gather(times.arg_sort())):
                 notes.append(f"read as one stream; give --stream if {column.name!r} names several")
             else:
@@ -58,10 +62,10 @@ def find_interleaved(
 
 
 def _lasts(names: pl.Series) -> bool:
-    """States last. Sensors take turns, so their name changes about as often as if shuffled."""
+    """States last, and come back. Sensors take turns as if shuffled, or follow one another."""
     shares = names.unique_counts() / len(names)
-    changes = (names != names.shift()).sum() / len(names)
-    return bool(changes < (1 - (shares**2).sum()) / 2)
+    changes = (names != names.shift()).sum()
+    return bool(len(shares) <= changes < len(names) * (1 - (shares**2).sum()) / 2)
 
 
 def find_streams(

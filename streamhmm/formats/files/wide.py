@@ -29,6 +29,11 @@ def _by_date(
     columns, notes = list_columns(source), list(source.notes)
     rows = Rows(source, columns, notes)
     kept = [column for index, column in enumerate(columns) if index not in dates]
+    # A row with no readings is a heading or a footnote.
+    filled = pl.any_horizontal(rows.text(columns[index]).fill_null("") != "" for index in dates)
+    rows.take(pl.select(filled).to_series().arg_true())
+    if rows.numbers.is_empty():
+        raise ValueError("the columns for the dates are empty")
     streams = selection.stream
     if not streams and kept:
         full = [c for c in kept if (rows.text(c).fill_null("") != "").all()]

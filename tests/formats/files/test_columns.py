@@ -83,14 +83,19 @@ def in_turn(name, cells):
 def test_streams_that_share_no_times_are_not_merged(read):
     assert read(in_turn("sensor", "a" * 300 + "bb")).streams["sensor"].n_unique() == 2
     assert read("ward,value\na,1\nb,2\na,3\nb,4\n").streams.columns == ["ward"]
-    for name, cells in [("what", "ab" * 9), ("what", "aaaaaaaab" * 9), ("device_id", "12" * 9)]:
+    for name, cells in [
+        ("what", "ab" * 9),
+        ("what", "aaaaaaaab" * 9),
+        ("what", "aaaabbbb"),
+        ("device_id", "12" * 9),
+    ]:
         with pytest.raises(ValueError, match=f"--stream: '{name}'"):
             read(in_turn(name, cells))
 
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("sky", "a" * 9 + "b" * 9), ("status", "ab" * 9), ("day", ["Mon", "Tue"] * 9)],
+    [("sky", "a" * 9 + "b" * 9 + "a" * 9), ("status", "ab" * 9), ("day", ["Mon", "Tue"] * 9)],
 )
 def test_words_that_describe_readings_name_no_streams(read, name, cells):
     assert read(in_turn(name, cells)).streams.width == 0

@@ -65,7 +65,14 @@ EXPORTS = {
         TWO,
     ),
     "a column a year": ("land,1970,1971,1972\na,1,2,3\n", {}, {"a": [(0, 1), (365, 2), (730, 3)]}),
+    "a column a month": ("ward,Jan-70,Feb-70\na,1,2\nSource: us,,\n", {}, {"a": [(0, 1), (31, 2)]}),
+    "units that are numbers": (
+        "date,n,value\n-,1,%\n1970-01-02,1,1.5\n1970-01-03,1,2.5\n",
+        {},
+        ONE,
+    ),
     "units": ("date,w,value\n,,-\n1970-01-02,x,1.5\n1970-01-03,x,2.5\n", {}, ONE),
+    "a mark each": ("day;a;b\n1970-01-02;1,5;3.0\n1970-01-03;2,5;4.0\n", {"wide": True}, TWO),
     "gzip": (gzip.compress(PLAIN.encode()), {}, ONE),
     "UTF-16": (PLAIN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}, ONE),
     "Windows-1252": (
@@ -83,6 +90,10 @@ def test_each_series_has_its_own_readings(read, content, selection, expected):
     for key, ts, value in zip(keys, table.ts, table.values.to_series(), strict=True):
         found.setdefault("/".join(key), []).append((ts / DAY, value))
     assert found == expected
+
+
+def test_r_names_the_rows_of_a_single_column_too(read):
+    assert read('"x"\n"1" 3.5\n"2" 4\n').values.to_dict(as_series=False) == {"x": [3.5, 4]}
 
 
 def test_a_wide_table_keeps_its_row_numbers(read):
