@@ -16,6 +16,7 @@ NO_SEPARATOR = "\x1f"  # for a list, where a comma belongs to the value
 _USUAL_NAMES = frozenset({"value", "values", "symbol", "observation", "stream", "ts"})
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d[\d.\s]*(,\d+([eE][-+]?\d+)?)?")
 _LONG_LIST = 20
+_FIGURE = re.compile(r"\W?\d")
 _QUOTED_THEN_SPACE = re.compile(r'"[^"]*" [^\s,;|]')
 
 
@@ -185,6 +186,9 @@ def _headings_over_words(rows: dict[int, Row], selection: Selection) -> list[int
     # A word is a name if it is the only one seen just once in a long and varied list.
     later = Counter(row[0].lower() for index, row in rows.items() if index > first)
     counts = [count for word, count in later.items() if word not in MISSING_WORDS]
+    present = [word for word in later if word not in MISSING_WORDS]
+    if present and all(map(_FIGURE.match, present)) and not _FIGURE.match(rows[first][0]):
+        return [first]  # over numbers with units
     return [first] if len(rows) > _LONG_LIST and len(counts) != 1 and 1 not in counts else []
 
 
