@@ -100,23 +100,24 @@ def test_a_backlog_of_long_arrays_stays_out_of_memory_even_across_a_kill(
     qos, mosquitto, new_worker
 ):
     worker = new_worker(mosquitto, WARDS, output={"qos": qos}).start()
-    idle = worker.peak_memory
+    idle, most = worker.peak_memory, 140 << 20  # with the results that wait for a checkpoint
     worker.stop()
     publish(mosquitto.url, [("ward/a", json.dumps([4] * 10_000, separators=(",", ":")))] * 15)
     worker.start().wait_for_metric("observations_total", 50_000)
-    assert worker.peak_memory - idle < 100 << 20
+    assert worker.peak_memory - idle < most
     worker.kill()
     assert wait_for_seq(worker.start(), "ward/a", 150_000)
-    assert worker.peak_memory - idle < 100 << 20
+    assert worker.peak_memory - idle < most
 
 
 def test_a_slow_message_is_worked_off_without_losing_the_broker(mosquitto, new_worker):
     feed = {"topic": "tank", "refit": False, "forecast": {"steps": 24}}
+    feed["learn"] = {"family": "regression"}  # which is simulated
     worker = new_worker(mosquitto, feed, login={"keepalive": 2}).start()
     walk = np.random.default_rng(0).normal(size=500).cumsum().tolist()
     publish(mosquitto.url, [("tank", json.dumps(walk[:100]))])
     worker.wait_for_metric("refits_total")
-    assert api(worker, "model?stream=tank")["model"]["forecasts_from"] == "dynamics"
+    assert api(worker, "model?stream=tank")["model"]["family"] == "regression"
     publish(mosquitto.url, [("tank", json.dumps(walk[100:]))])
     counts = set()
     worker.wait_until(lambda: counts.add(worker.metric("observations_total")) or 500 in counts)

@@ -58,7 +58,7 @@ def test_neighbouring_streams_are_right_after_the_detectors_layout_changes(tmp_p
     # Each change is in a file with no kernel, or changes the size of every stream's memory.
     engine = shutil.copytree(ROOT / "streamhmm", tmp_path / "streamhmm") / "engine"
     edit(engine / "alerts" / "extremes.py", "WINDOWS = 4", "WINDOWS = 5")
-    edit(engine / "state" / "rows.py", '("ok", "missing",', '("missing", "ok",')
+    edit(engine / "state" / "rows.py", '"ok",\n    "missing",', '"missing",\n    "ok",')
     edit(engine / "state" / "rows.py", "OK, MISSING,", "MISSING, OK,")
     ran = subprocess.run(
         [sys.executable, "-P", "-c", CARRY_ON, tmp_path / "data", json.dumps(following)],

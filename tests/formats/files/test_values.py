@@ -57,7 +57,7 @@ def test_a_stray_cell_among_numbers_is_refused(read, cell):
         read(column(*[1.5] * 300, cell, 2))
 
 
-@pytest.mark.parametrize("cells", [["21 °C", "22 °C"], ["error"] * 9 + ["1", "2"]])
+@pytest.mark.parametrize("cells", [["21 or so", "22 or so"], ["error"] * 9 + ["1", "2"]])
 def test_numbers_gone_wrong_never_become_symbols(read, cells):
     with pytest.raises(ValueError, match=r"row 1, .* is not a number"):
         read(column(*cells))
