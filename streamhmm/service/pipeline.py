@@ -15,6 +15,7 @@ from streamhmm.engine.ingest.observations import Readings
 from streamhmm.engine.results import Results
 from streamhmm.formats.decoder import Decoder
 from streamhmm.hmm.kernels.compiling import Ints
+from streamhmm.service.clocks import Clocks
 from streamhmm.service.config.config import Config
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.durability.retained import last_payloads
@@ -57,6 +58,7 @@ class Pipeline:
 
         self._decoder = Decoder(self._durable.engine.feeds, config.limits, takes)
         self._intake = Intake(self._durable.engine, config.limits)
+        self.clocks = Clocks(self._durable.engine.feeds)
 
     def read(self, received: Received, arrival: int) -> Batch:
         """Call it once for a batch: the decoder and the intake count what they see."""
@@ -119,9 +121,11 @@ class Pipeline:
 
         readings = self._intake.join(decoded.readings, arrivals(decoded.readings))
         source = readings.source
+        arrived = arrivals(readings)
+        self.clocks.check(readings, arrived)
         flagged = [news[i].duplicate for i in origins]
         resent = any(flagged) and np.array(flagged)[source]
-        admission = self._intake.admit(readings, arrivals(readings), resent=resent)
+        admission = self._intake.admit(readings, arrived, resent=resent)
         refusals = admission.refusals
         if refusals:
             used = [origins[i] for i in np.unique(np.delete(source, [r.row for r in refusals]))]

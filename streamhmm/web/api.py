@@ -77,6 +77,7 @@ class Api:
         return summaries.worker_summary(self._host) | {
             "feeds": summaries.feed_summaries(self._host),
             "rejections": sorted(rejections, key=lambda one: one["ts"])[::-1],
+            "notes": sorted({one for w in self._host.workers for one in w.pipeline.clocks.notes}),
             "destinations": self._running.notifier.records(),
             "reload_refused": self._running.refusal,
             "read_only": why_read_only(request, self._host.config),

@@ -95,6 +95,7 @@ async function showTrouble() {
   const failing = answer.destinations.filter((one) => one.trouble);
   say(trouble, [
     ...failing.map((one) => `Notifications are not reaching ${one.name}: ${one.trouble}`),
+    ...answer.notes,
     answer.reload_refused && `The edited configuration is not in use: ${answer.reload_refused}`,
   ].filter(Boolean).join(" · "));
 }
