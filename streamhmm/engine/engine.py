@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,9 +28,9 @@ from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Observations, Past
 from streamhmm.engine.learning import schedule
 from streamhmm.engine.learning.swapping import abandon, swap
-from streamhmm.engine.learning.timeline import in_time_order
+from streamhmm.engine.learning.timeline import as_lived
 from streamhmm.engine.results import Results
-from streamhmm.engine.state.history import Archive, History, Recent
+from streamhmm.engine.state.history import Archive, History, Recent, behind_lates
 from streamhmm.engine.state.notes import exclusions, flagged
 from streamhmm.engine.state.rows import NEVER, NONE
 from streamhmm.engine.state.tables import Tables
@@ -136,6 +137,14 @@ class Engine:
         """Those that a model may read: none from before a reset."""
         stream = self.tables.streams[row]
         return self.held(row, min(limit, int(stream["count"] - stream["origin"])))
+
+    def window(self, row: int, count: int) -> Recent:
+        """Like `recent`, for `Recent.newest` to read that many from."""
+        stream = self.tables.streams[row]
+        held = behind_lates(lambda limit: self.recent(row, limit).held, count)
+        return replace(
+            self.recent(row, 0), held=held, limit=int(stream["count"] - stream["origin"])
+        )
 
     def held(self, row: int, limit: int, since: int = NO_TIME) -> Recent:
         """Like `past`, short of reading the archive."""
@@ -253,9 +262,10 @@ class Engine:
         feed, fitted = self.feeds[stream["feed"]], int(stream["fitted"])
         replay = Replay(feed, self.tables.models.predictor(int(stream["model"])))
         try:
-            past = self._read(row, feed.window + int(stream["count"]) - fitted)
+            count = feed.window + int(stream["count"]) - fitted
+            past = behind_lates(partial(self._read, row), count)
             ordered = past.seq <= max(fitted, stream["corrected"])
-            replay.follow(in_time_order(past[ordered], int(stream["clock"])))
+            replay.follow(as_lived(past[ordered], int(stream["clock"]))[-count:])
             replay.follow(past[~ordered])
         except OSError as error:  # the model and the belief are worth keeping without it
             self.on_fault(self.names[row], error)

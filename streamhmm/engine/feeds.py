@@ -14,6 +14,7 @@ from streamhmm.engine.forecast.calendar import HOLIDAY
 from streamhmm.engine.ingest.observations import reading_of
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings, RefitSettings
+from streamhmm.engine.step.gauge import PLAIN, Gauge
 from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.model import HMM
@@ -46,7 +47,9 @@ class Feed:
         inputs = self.model.emission.input_names
         if self.exported:
             if not self.fits(self.exported):
-                raise ValueError("the predictor was learned with other `inputs` or `holidays`")
+                raise ValueError(
+                    "the predictor was learned with other `inputs`, `holidays` or `kind`"
+                )
         elif self.settings.inputs and len(self.settings.inputs) != len(inputs):
             raise ValueError(
                 f"the model takes {len(inputs)} inputs, not {len(self.settings.inputs)}"
@@ -56,6 +59,8 @@ class Feed:
         forecast = self.settings.forecast
         if (forecast.above, forecast.below) != (None, None) and (self.features or self.symbolic):
             raise ValueError("`forecast.above` and `below` need a single numeric value")
+        if self._is_gauged and (self.features or self.family == "categorical"):
+            raise ValueError(f"`kind: {self.settings.kind}` needs a single numeric value")
         if self.settings.range != (None, None) and self.symbolic:
             raise ValueError("symbols have no `range`")
         for rule in self.settings.alerts.rules:
@@ -69,6 +74,10 @@ class Feed:
                 raise ValueError(
                     f"rule {rule.name!r}: `feature` is for vectors, and one of theirs ({features})"
                 )
+
+    @property
+    def _is_gauged(self) -> bool:
+        return self.settings.kind in ("counter", "angle")
 
     @property
     def _named_states(self) -> tuple[str, ...]:
@@ -221,7 +230,7 @@ class Feed:
     def symbolic(self) -> bool | None:
         """Whether its readings are symbols; None if each stream is to find out."""
         if self.family is None:
-            return False if self.features else None
+            return False if self.features or self._is_gauged else None
         return self.family == "categorical"
 
     @cached_property
@@ -245,11 +254,14 @@ class Feed:
             features == self.features_but(predictor.unseen)
             and len(features) + len(predictor.unseen) == len(self.features)
             and inputs <= {0, len(self.model_inputs)}
+            and self.settings.kind in (None, predictor.gauge.kind)
         )
 
     def check_fits(self, predictor: Predictor) -> None:
         if not self.fits(predictor):
-            raise ValueError("that model has other features or inputs than the feed now has")
+            raise ValueError(
+                "that model has other features, inputs or `kind` than the feed now has"
+            )
 
     def result_size(self, model: StoredModel) -> int:
         """The numbers in a result: two beliefs, and a forecast."""
@@ -280,13 +292,24 @@ class Feed:
 
     @cached_property
     def predictor(self) -> Predictor | None:
-        return self.exported or (Predictor(self.model) if self.model else None)
+        if self.exported or not self.model:
+            return self.exported
+        return Predictor(self.model, gauge=self._given_gauge(self.model))
+
+    def _given_gauge(self, model: HMM) -> Gauge:
+        """A given model of a counter is of its rise in one `interval`, or else in one reading."""
+        settings = self.settings
+        if settings.kind == "angle":
+            return Gauge("bearing", centre=float(model.stationary @ model.emission.levels()))
+        step = settings.interval.total_seconds() if settings.interval and not settings.hold else 0.0
+        return Gauge("counter", step) if settings.kind == "counter" else PLAIN
 
     @cached_property
     def modelling(self) -> tuple[Any, ...]:
         """All that decides which model its streams run. When that changes, they start afresh."""
         given = self.predictor and (self.predictor.stored.document, self.settings.refit is None)
-        return given, self.settings.learn, self.modelled, self.model_inputs, self.settings.revisions
+        own = self.settings.learn, self.settings.revisions, self.settings.kind
+        return given, *own, self.modelled, self.model_inputs
 
 
 def filters_of(feeds: Iterable[Feed]) -> list[str]:

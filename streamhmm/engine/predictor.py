@@ -22,6 +22,7 @@ from streamhmm.engine.forecast.documents import (
 )
 from streamhmm.engine.forecast.profiles import profiles_size
 from streamhmm.engine.ingest.observations import reading_of, symbol_key
+from streamhmm.engine.step.gauge import PLAIN, Gauge
 from streamhmm.engine.step.layout import PREDICTOR, memory_size
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import Memory, as_floats, work_size
@@ -39,6 +40,7 @@ class Predictor:
     is_learned: bool = False  # so it keeps to the bounds that its stream shows
     direct: Floats | None = None  # packed, for the steps after the first where dynamics lead
     analogues: Floats | None = None  # packed, for a stream that they forecast best
+    gauge: Gauge = PLAIN  # what the models see of a reading
 
     @classmethod
     def from_document(cls, document: bytes) -> Self:
@@ -51,6 +53,7 @@ class Predictor:
             fields["dynamics_leads"],
             tuple(fields.get("unseen", ())),
             fields.get("learned", False),
+            gauge=_gauge_from(fields.get("gauge", {})),
         )
         direct, analogues = fields.get("direct"), fields.get("analogues")
         return replace(
@@ -75,6 +78,7 @@ class Predictor:
             "learned": self.is_learned,
             "direct": self.direct is not None and direct_document(self.direct),
             "analogues": self.analogues is not None and analogues_document(self.analogues),
+            "gauge": msgspec.to_builtins(self.gauge),
         }
         document = msgspec.json.encode(fields | {key: own for key, own in extras.items() if own})
         version = hashlib.blake2b(document, digest_size=3).hexdigest()
@@ -112,6 +116,7 @@ class Predictor:
             profiles_memory=profiles_size(dynamics.emission.season_lengths, emission.dimensions)
             if dynamics and len(direct)
             else 0,
+            gauge_memory=len(self.gauge.first_memory()),
             resting=self.regime.stationary.argmax() if has_modes and not self.regime.ordered else 0,
             dynamics_leads=self.dynamics_leads,
             work_size=max(features, *(work_size(model.packed) for model in self.models)),
@@ -131,7 +136,9 @@ class Predictor:
     def first_memory(self) -> Memory:
         """That of a stream which has seen nothing."""
         filters = np.concatenate([model.first_memory() for model in self.models])
-        return np.pad(filters, (0, memory_size(self.packed) - len(filters)))
+        gauge = self.gauge.first_memory()
+        between = np.zeros(memory_size(self.packed) - len(filters) - len(gauge))
+        return np.concatenate([filters, between, gauge])
 
     def summary(self) -> dict[str, Any]:
         """For people and programs to read."""
@@ -139,6 +146,8 @@ class Predictor:
         return {
             "version": self.stored.version,
             "family": self.regime.emission.kind.family,
+            "kind": self.gauge.kind,
+            "error_codes": list(self.gauge.codes),
             "states": self.regime.describe(),
             "transition": self.regime.mean_transition.tolist(),
             "forecasts_from": "analogues"
@@ -149,3 +158,10 @@ class Predictor:
             "interval": last.step_seconds,
             "seasons": list(last.season_lengths),
         }
+
+
+def _gauge_from(fields: Any) -> Gauge:
+    try:
+        return msgspec.convert(fields, Gauge)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"gauge: {error}") from None

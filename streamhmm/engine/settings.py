@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -82,6 +82,7 @@ class FeedSettings(Section):
     hold: bool = False
     revisions: bool = False
     timezone: Zone = "UTC"
+    kind: Literal["level", "counter", "angle"] | None = None  # a counter is recognised without it
     range: tuple[Limit | None, Limit | None] = (None, None)  # of possible readings
     holidays: Annotated[str, AfterValidator(_region)] | None = None
     model: Path | None = None

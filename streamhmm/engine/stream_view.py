@@ -52,7 +52,8 @@ class DetachedStream:
         """As its regime model reads it, with each observation's place."""
         assert self.predictor
         symbols = self.predictor.regime.emission.symbol_names
-        return as_series(self.feed, [past], symbols, self.predictor.unseen, bounded=True)
+        unseen, gauge = self.predictor.unseen, self.predictor.gauge
+        return as_series(self.feed, [past], symbols, unseen, bounded=True, gauge=gauge)
 
     def replay(self) -> Replay:
         """Its model, from the beginning."""

@@ -13,6 +13,7 @@ from streamhmm.base.documents import Section, parse, read_document
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.settings import FeedSettings
+from streamhmm.engine.step.gauge import PLAIN
 from streamhmm.hmm.model import HMM
 
 FORMAT = 1
@@ -114,6 +115,8 @@ def _predictor_in(path: Path) -> Predictor:
     else:
         alike = predictor.dynamics and regime.feature_names == last.feature_names
         is_sound = bool(alike) and not (regime.symbol_names or last.symbol_names)
+    if predictor.gauge != PLAIN and (regime.symbol_names or regime.feature_names):
+        raise ValueError("predictor: a `gauge` is for a single number")
     if not is_sound or predictor.unseen or not isinstance(predictor.dynamics_leads, bool):
         raise ValueError("predictor: `regime`, `dynamics` and `dynamics_leads` do not go together")
     return predictor

@@ -28,6 +28,7 @@ OPTIONS = {
     "max_age": ["1s"],
     "revisions": [True],
     "timezone": ["Europe/Berlin"],
+    "kind": ["level", "counter", "angle"],
     "range": [[0, None], [5, "cap"]],
     "holidays": ["DE-BY"],
     "learn": [

@@ -10,6 +10,9 @@ from streamhmm.engine.alerts.kinds import KINDS
 from streamhmm.engine.alerts.timetable import SLOTS, is_weekend
 from streamhmm.engine.ingest.observations import symbol_key
 from streamhmm.engine.results import Results
+from streamhmm.engine.step.gauge import COUNTER, TURNING
+
+SUBJECTS = {COUNTER: "The rise in one step", TURNING: "The turn in one step"}
 
 
 def announce(book: AlertBook, results: Results, i: int, incident: np.void) -> list[Alert]:
@@ -45,7 +48,7 @@ def _sign(kind: str, results: Results, i: int, incident: np.void) -> Sign:
     return Sign(
         int((readings - 1) * incident["pace"]),
         feature,
-        float(np.nan_to_num(results.values[i, feature])),
+        float(np.nan_to_num(incident["value"])),
         None if math.isnan(low) else (low, high),
         steps=float(readings),
     )
@@ -82,7 +85,7 @@ def _message(kind: str, results: Results, i: int, incident: np.void) -> str:
         return timetable_message(state, int(incident["slot"]), bool(incident["is_active"]))
     feed, feature = results.feeds[result["feed"]], int(incident["feature"])
     what = feed.features[feature] if feed.features else "The reading"
-    value = float(results.values[i, feature])
+    what, value = SUBJECTS.get(int(incident["form"]), what), float(incident["value"])
     if kind == "flatline":
         run = f"for {incident['run']} readings"
         return f"{what} has been exactly {value:.12g} {run}, though it normally varies."
@@ -106,6 +109,7 @@ def _new_normal(kind: str, results: Results, i: int, incident: np.void) -> str:
     if kind == "off_schedule" or math.isnan(incident["low"]):
         return "it has gone on for long enough to be expected"
     what = feed.features[incident["feature"]] if feed.features else "readings"
+    what = {COUNTER: "rises", TURNING: "turns"}.get(int(incident["form"]), what)
     return "{} of {} to {}".format(what, *_figures(incident["low"], incident["high"]))
 
 

@@ -12,8 +12,9 @@ from streamhmm.engine.alerts import retraction
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.engine.control.twin import Twin
 from streamhmm.engine.entries import Refitted
-from streamhmm.engine.ingest.observations import LATE, REVISION, Past
-from streamhmm.engine.learning.timeline import in_time_order
+from streamhmm.engine.ingest.observations import REVISION, Past
+from streamhmm.engine.learning.timeline import as_lived
+from streamhmm.engine.state.history import behind_lates
 from streamhmm.engine.state.rows import NONE, SCHEDULE, STREAM
 from streamhmm.engine.state.tables import Tables
 from streamhmm.engine.step.scoring import SCORED
@@ -34,7 +35,7 @@ _ITS_OWN = (
     *(name for name, _ in SCHEDULE),
     *("packed", "memory", "last_values", "feed", "symbols", "stale", "symbolic", "numeric"),
     *("lates", "late_clock", "left_clock", "amended", "corrected", "corrected_at", "imported"),
-    *("heard", "gaps", "last_reading", "longest_gap", "usual_gap"),
+    *("heard", "lag", "gaps", "last_reading", "longest_gap", "usual_gap"),
     *("misses", "open", "hot_model", "precedents", "at_fault", "odd_slot"),
 )
 _TIMETABLE = ("resting_label", "is_active", "slot", "watched", "active")
@@ -62,10 +63,10 @@ def correct(tables: Tables, row: int, read: Reader, now: int) -> list[Alert]:
     stream["corrected"], stream["corrected_at"] = stream["count"], now
     stream["imported"] &= stream["model"] == NONE  # its track record waits for a model
     feed = tables.feeds[stream["feed"]]
-    arrived = _history(read, feed.window)
+    arrived = behind_lates(read, feed.window)
     if _has_learned_a_mistake(tables, row, arrived, corrected):
         _refit_soon(tables, row, now)
-    past = in_time_order(arrived, int(stream["clock"]))
+    past = as_lived(arrived, int(stream["clock"]))
     is_whole = len(arrived) == stream["count"] - stream["origin"] and len(past) <= feed.window
     if not (len(past) and past.ts[-1] == stream["clock"]):  # its newest reading is not kept
         return []
@@ -102,21 +103,13 @@ def _cost(tables: Tables, row: int) -> float:
     return cost
 
 
-def _history(read: Reader, window: int) -> Past:
-    """The last to arrive may all be old, as after an import, so look behind them."""
-    past = read(limit := window)
-    while len(past) == limit and 2 * (past.flags & LATE == 0).sum() < window:
-        past = read(limit := 2 * limit)
-    return past
-
-
 def _explains_belief(tables: Tables, row: int, arrived: Past, corrected: int) -> bool:
     """Whether what is left of history, taken as the stream took it, gives the belief that it has.
 
     If not, the belief rests on readings that are gone, and is worth more than the correction.
     """
     twin, belief = Twin(tables, row), tables.belief(row)
-    twin.follow(in_time_order(arrived[arrived.seq <= corrected], int(tables.streams[row]["clock"])))
+    twin.follow(as_lived(arrived[arrived.seq <= corrected], int(tables.streams[row]["clock"])))
     twin.follow(arrived[arrived.seq > corrected])
     found = twin.tables.belief(0)
     return belief is None or (found is not None and np.allclose(found, belief, atol=SAME_BELIEF))

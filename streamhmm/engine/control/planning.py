@@ -11,9 +11,10 @@ from streamhmm.engine.alerts.kinds import KINDS
 from streamhmm.engine.control.likeness import precedents_of
 from streamhmm.engine.engine import Engine
 from streamhmm.engine.entries import Expired, Noted, Renamed, Reset
+from streamhmm.engine.learning.timeline import gauged, in_time_order
 from streamhmm.engine.state.naming import Naming, Source
 from streamhmm.engine.state.notes import Note
-from streamhmm.engine.state.rows import NEVER
+from streamhmm.engine.state.rows import NEVER, NONE
 
 MOST_NOTES = 1000  # on one stream
 
@@ -35,6 +36,8 @@ def mark(
         present = now if alert.kind == "silence" else int(stream["clock"] + now - stream["heard"])
         end = ended or present
         past = engine.past(row, since=alert.onset)
+        if (model := int(stream["model"])) != NONE:  # precedents are of what the models see
+            past = gauged(in_time_order(past), engine.tables.models.predictor(model).gauge)
         past = past[(alert.onset <= past.ts) & (past.ts <= end)]
         precedents = precedents_of(alert, end, ended is not None, past)
         note = Note("normal", alert.onset, end, alert.id, tuple(precedents))

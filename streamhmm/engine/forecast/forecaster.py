@@ -13,8 +13,10 @@ from streamhmm.base.times import DAY, EPOCH, MICROSECOND, NO_TIME, to_datetime
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.forecast.calendar import holiday_column
 from streamhmm.engine.forecast.future import Future, Question, step_seconds
+from streamhmm.engine.forecast.gauged import GaugedFuture
 from streamhmm.engine.results import Outlook
 from streamhmm.engine.state.feed_rows import coming_column
+from streamhmm.engine.step.gauge import LEVEL, range_seen
 from streamhmm.engine.step.layout import (
     Running,
     predictor_header,
@@ -106,6 +108,10 @@ class Forecaster:
             paths,
             (zlib.crc32(self.name.encode()), self.seq),
         )
+        if self._header.gauge_memory and (gauges := self._running.gauge)[0]["form"] != LEVEL:
+            seen = range_seen(gauges, question.range)
+            question = question._replace(range=seen, paths=max(paths, PATHS))
+            return GaugedFuture(self.packed, self.memory, len(self.states), question, gauges[0])
         return Future(self.packed, self.memory, len(self.states), self.feed.dimensions, question)
 
     def _inputs(self, steps: int, given: Floats | None) -> Floats:

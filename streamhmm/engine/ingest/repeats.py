@@ -6,7 +6,9 @@ import numpy as np
 
 from streamhmm.base.times import NO_TIME
 from streamhmm.engine.engine import Engine
+from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import (
+    BELATED,
     REVISION,
     STAMPED,
     SYMBOL_FLOOR,
@@ -37,28 +39,46 @@ class Repeats:
         )
         rows, before = rows[np.argsort(batch.stream[rows], kind="stable")], int(kept.sum())
         for own in np.split(rows, np.flatnonzero(np.diff(batch.stream[rows])) + 1):
-            stream, times = int(batch.stream[own[0]]), batch.ts[own[suspects[own]]]
-            own = own[np.isin(batch.ts[own], times)]
+            stream = int(batch.stream[own[0]])
             feed = tables.feeds[joining.get(stream, tables.streams["feed"][stream])]
-            width, revises = len(feed.modelled), feed.settings.revisions
-            held = self._held(stream, times, width, revises)
-            for row, (ts, value) in zip(own.tolist(), _readings(batch[own], width), strict=True):
-                if value in held[ts]:
-                    kept[row] = False
-                    continue
-                batch.flags[row] |= REVISION if revises and held[ts] else 0
-                _hold(held[ts], value, revises)
+            self._sift(batch, own, batch.ts[own[suspects[own]]], feed, kept)
         return before - int(kept.sum())
 
-    def _held(self, stream: int, times: Ints, width: int, revises: bool) -> dict[int, set[Values]]:
-        held, row = defaultdict[int, set[Values]](set), self._engine.tables.streams[stream]
-        if row["count"]:
-            past = self._engine.past(stream, since=int(times.min()))
-            for ts, value in _readings(
-                past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width
-            ):
-                _hold(held[ts], value, revises)
-        return held
+    def _sift(self, batch: Observations, rows: Ints, times: Ints, feed: Feed, kept: Flags) -> None:
+        """One stream's rows, of which those at some times are in doubt."""
+        width, revises = len(feed.modelled), feed.settings.revisions
+        past = self._past(batch[rows], times, len(feed.columns))
+        held = defaultdict[int, set[Values]](set)
+        for ts, value in _readings(
+            past[np.isin(past.ts, times) & (past.flags & STAMPED > 0)], width
+        ):
+            _hold(held[ts], value, revises)
+        previous, expected = _readings(past[-1:], width), 0  # the last that was kept
+        places = np.flatnonzero(np.isin(batch.ts[rows], times))
+        for place, (ts, value) in zip(
+            places.tolist(), _readings(batch[rows[places]], width), strict=True
+        ):
+            row = rows[place]
+            previous, expected = previous if place == expected else [], place + 1
+            # Under a clock that is stuck, a change back to an earlier value is news.
+            is_change = any(ts == then and value != was for then, was in previous)
+            if value in held[ts] and (batch.flags[row] & BELATED or not is_change):
+                kept[row] = False
+                continue
+            batch.flags[row] |= REVISION if revises and held[ts] else 0
+            _hold(held[ts], value, revises)
+            previous = [(ts, value)]
+
+    def _past(self, own: Observations, times: Ints, width: int) -> Past:
+        """Enough of a stream's history to judge those times by."""
+        stream = int(own.stream[0])
+        if not self._engine.tables.streams[stream]["count"]:
+            return Past.empty(width)
+        if (own.ts == times[0]).all() and not (own.flags & BELATED).any():
+            last = self._engine.past(stream, 1)
+            if len(last) and last.ts[0] == times[0] and last.flags[0] & STAMPED:
+                return last
+        return self._engine.past(stream, since=int(times.min()))
 
 
 def _hold(held: set[Values], value: Values, revises: bool) -> None:

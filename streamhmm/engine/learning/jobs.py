@@ -9,7 +9,7 @@ from streamhmm.engine.entries import Outcome, Refitted, StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning.refit import refit
-from streamhmm.engine.learning.timeline import in_time_order
+from streamhmm.engine.learning.timeline import as_lived
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.state.durable import LAYOUT
 from streamhmm.engine.state.history import Archive, Recent
@@ -46,6 +46,9 @@ class Member:
     generation: int
     clock: int
     recent: Recent
+
+    def past(self, archive: Archive | None, count: int) -> Past:
+        return as_lived(self.recent.newest(archive, count), self.clock)[-count:]
 
 
 @dataclass
@@ -107,7 +110,7 @@ def make_job(engine: Engine, task: Task) -> Job | None:
             row,
             tables.generations[row],
             int(streams[row]["clock"]),
-            engine.recent(row, feed.window),
+            engine.window(row, feed.window),
         )
         for row in rows
     ]
@@ -128,7 +131,7 @@ def make_job(engine: Engine, task: Task) -> Job | None:
 def work(job: Job, archive: Archive | None) -> Finding:
     """The slow part, which needs nothing of the engine."""
     try:
-        return _work(job, [in_time_order(m.recent.whole(archive), m.clock) for m in job.members])
+        return _work(job, [member.past(archive, job.feed.window) for member in job.members])
     except ValueError as error:
         return Finding("failed", str(error))
 

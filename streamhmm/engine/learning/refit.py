@@ -50,7 +50,7 @@ def refit(
     if current and not window.suits(current):
         current = None
     old = current.regime if current else None
-    if tainted:
+    if tainted or (current and current.gauge.codes != window.gauge.codes):  # it has learned those
         current = None
     # The current model has seen none of the hold-out either, and the candidates get the rest.
     holdout = Holdout.of(
@@ -67,12 +67,13 @@ def refit(
     regime = (
         candidates.improved(feed, candidate, window.training) if regimes.is_new else regimes.winner
     )
+    gauge = window.gauge
+    is_new = regimes.is_new or bool(current and current.gauge != gauge)
     wants_dynamics = feed.learns_dynamics and not window.symbols
     if not wants_dynamics or candidate.emission.autoregressive:
-        predictor = Predictor(
-            regime, unseen=window.unseen, is_learned=bool(feed.exported or not feed.model)
-        )
-        return Verdict(_checked(predictor) if regimes.is_new else None, regimes.note)
+        is_learned = bool(feed.exported or not feed.model)
+        predictor = Predictor(regime, unseen=window.unseen, is_learned=is_learned, gauge=gauge)
+        return Verdict(_checked(predictor) if is_new else None, regimes.note)
 
     contest = _contest(
         holdout, current.dynamics if current else None, candidates.dynamics_model(earlier)
@@ -81,14 +82,11 @@ def refit(
     leads = _dynamics_leads(holdout, regimes.winner, contest.winner)
     direct = fit_direct(dynamics, window.training, feed.horizon) if leads else None
     analogues = _analogues(window, regime, dynamics if leads else regime)
-    predictor = Predictor(regime, dynamics, leads, window.unseen, True, direct, analogues)
+    predictor = Predictor(regime, dynamics, leads, window.unseen, True, direct, analogues, gauge)
     # Those two have no contest of their own, and are the better for newer readings.
     is_fresher = direct is not None or analogues is not None
     changed = (
-        regimes.is_new
-        or contest.is_new
-        or is_fresher
-        or (current and leads != current.dynamics_leads)
+        is_new or contest.is_new or is_fresher or (current and leads != current.dynamics_leads)
     )
     note = f"regime: {regimes.note}; dynamics: {contest.note}"
     return Verdict(_checked(predictor) if changed else None, note)

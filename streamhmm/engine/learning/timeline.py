@@ -4,19 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamhmm.base.times import MICROSECOND
+from streamhmm.base.times import DAY, MICROSECOND, NO_TIME
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.forecast.calendar import holiday_column
-from streamhmm.engine.ingest.observations import EXCLUDED, REVISION, Past, reading_of
+from streamhmm.engine.ingest.observations import EXCLUDED, REVISION, STAMPED, Past, reading_of
 from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.rows import NEVER, new_streams
-from streamhmm.engine.step.clock import LONGEST_GAP, count_steps
+from streamhmm.engine.step.clock import LATES_TO_BELIEVE, LONGEST_GAP, count_steps
 from streamhmm.engine.step.filtering import encode_all
+from streamhmm.engine.step.gauge import PLAIN, Gauge, convert_all
 from streamhmm.hmm.kernels.compiling import Floats, Ints
 from streamhmm.hmm.series import START, STEP, Series, link_over
 
 MOST_HELD_STEPS = 50_000  # that a refit learns from
 ROWS_PER_OBSERVATION = 4  # beyond which leaping over gaps is quicker than a row for each step
+ANOTHER_ERA = 3650 * DAY  # before the rest, as are the times of a clock that has not been set
 
 
 def in_time_order(past: Past, clock: int = NEVER) -> Past:
@@ -31,18 +33,52 @@ def in_time_order(past: Past, clock: int = NEVER) -> Past:
     return past
 
 
+def as_lived(past: Past, clock: int) -> Past:
+    """In time order, for a model to run through, whatever the stream's clock has done.
+
+    What came before that was set back stays before what came after. A few stray times are left out.
+    """
+    ahead = np.flatnonzero(past.ts > clock)
+    if len(ahead) < LATES_TO_BELIEVE or ahead[-1] + 1 == len(past):
+        return _of_one_era(past, clock)
+    after = in_time_order(past[ahead[-1] + 1 :], clock)
+    after.flags = after.flags.copy()
+    after.flags[0] &= ~np.uint8(STAMPED)  # so that the clock follows it at once
+    return Past.joined([_of_one_era(past[: ahead[-1] + 1], NEVER), after])
+
+
+def _of_one_era(arrived: Past, clock: int) -> Past:
+    past = in_time_order(arrived, clock)
+    if len(past) < 2 or past.ts[0] == NO_TIME:
+        return past
+    first = int(np.diff(past.ts).argmax()) + 1
+    gap, span = past.ts[first] - past.ts[first - 1], past.ts[-1] - past.ts[first]
+    is_stray = gap > max(ANOTHER_ERA, span) and past.seq[:first].max() > past.seq[first:].min()
+    return past[first:] if is_stray and 2 * first < len(past) else past
+
+
+def gauged(past: Past, gauge: Gauge) -> Past:
+    """With the readings as the models see them."""
+    if gauge == PLAIN:
+        return past
+    values = past.values.copy()
+    convert_all(gauge.first_memory(), values, past.ts, past.flags)
+    return replace(past, values=values)
+
+
 def as_series(
     feed: Feed,
     pasts: list[Past],
     symbols: tuple[str, ...],
     unseen: tuple[int, ...] = (),
     bounded: bool = False,
+    gauge: Gauge = PLAIN,
 ) -> tuple[Series, Ints]:
     """A sequence for each past, and where in the series each observation is.
 
     Each step has a row, unless the series is `bounded` and would then be mostly gaps.
     """
-    past = Past.joined([within_range(feed, own) for own in pasts]).without(EXCLUDED)
+    past = Past.joined([gauged(within_range(feed, own).without(EXCLUDED), gauge) for own in pasts])
     ends = np.cumsum([len(own) for own in pasts])
     firsts = [int(end) - len(own) for end, own in zip(ends, pasts, strict=True) if len(own)]
     steps, clock = _steps(feed, past.ts, firsts)
@@ -60,6 +96,8 @@ def as_series(
     encode_all(encoded, np.array([reading_of(symbol) for symbol in symbols], dtype=np.float64))
     if feed.settings.hold:
         values = np.repeat(encoded, np.diff(places, append=size), axis=0)
+        if gauge.form in ("counter", "turning"):  # while it is held, it does not change
+            values[:, 0], values[places, 0] = 0.0, encoded[:, 0]
     else:
         values = np.full((size, encoded.shape[1]), np.nan)
         values[places] = encoded

@@ -11,8 +11,10 @@ import numpy as np
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import EXCLUDED, FAULT, SYMBOL_FLOOR, Past, reading_of
 from streamhmm.engine.learning import candidates
-from streamhmm.engine.learning.timeline import as_series, at_every_step, within_range
+from streamhmm.engine.learning.gauge_fit import fit_gauge
+from streamhmm.engine.learning.timeline import as_series, at_every_step, gauged, within_range
 from streamhmm.engine.predictor import Predictor
+from streamhmm.engine.step.gauge import PLAIN, Gauge
 from streamhmm.hmm.emissions.categorical import spell
 from streamhmm.hmm.emissions.families import family_named
 from streamhmm.hmm.emissions.poisson import LARGEST_MEAN
@@ -31,9 +33,10 @@ FEW_NUMBERS = 8  # among words, that many different numbers are symbols like any
 @dataclass(frozen=True)
 class Window:
     feed: Feed
-    pasts: list[Past]  # of each stream, in time order
+    pasts: list[Past]  # of each stream, in time order and as the models see them
     symbols: tuple[str, ...]  # none for numbers
     unseen: tuple[int, ...]  # a vector's features that have too few readings to model
+    gauge: Gauge
 
     @classmethod
     def of(
@@ -44,25 +47,32 @@ class Window:
         spellings: Mapping[float, str],
     ) -> Self:
         pasts = [
-            _possible(feed, at_every_step(feed, within_range(feed, past).without(EXCLUDED | FAULT)))
+            at_every_step(feed, within_range(feed, past).without(EXCLUDED | FAULT))
             for past in pasts
         ]
         known = current.regime.emission.symbol_names if current else ()
         readings = [past.values[:, 0][~np.isnan(past.values[:, 0])] for past in pasts]
         symbolic = _is_symbolic(readings, bool(known)) if feed.symbolic is None else feed.symbolic
+        gauge = PLAIN
+        if not (symbolic or feed.features):
+            gauge = fit_gauge(feed, pasts, current.gauge if current else PLAIN)
+        pasts = [_possible(feed, gauged(past, gauge)) for past in pasts]
+        if gauge.form != "level":
+            feed, pasts = _as_levels(feed, pasts)
         symbols = _symbols(feed, np.concatenate(readings), known, spellings) if symbolic else ()
         counts = np.sum([(p.values[:, : feed.dimensions] < SYMBOL_FLOOR).sum(0) for p in pasts], 0)
         unseen = np.flatnonzero(counts < min(FEWEST_READINGS, counts.max()))
-        return cls(feed, pasts, symbols, tuple(unseen.tolist()))
+        return cls(feed, pasts, symbols, tuple(unseen.tolist()), gauge)
 
     def suits(self, predictor: Predictor) -> bool:
-        """Not once the stream has turned from numbers to words or back, or its features change."""
+        """Not after a turn from numbers to words or back, or its features or units change."""
         symbolic = bool(predictor.regime.emission.symbol_names)
-        return symbolic == bool(self.symbols) and predictor.unseen == self.unseen
+        is_alike = predictor.unseen == self.unseen and predictor.gauge.units == self.gauge.units
+        return symbolic == bool(self.symbols) and is_alike
 
     @cached_property
     def training(self) -> Training:
-        return self.training_on(self.pasts, may_be_counts=True)
+        return self.training_on(self.pasts, may_be_counts=self.gauge.kind != "angle")
 
     def training_on(self, pasts: list[Past], may_be_counts: bool) -> Training:
         """Raises ValueError if they hold too little to learn from."""
@@ -82,6 +92,15 @@ class Window:
         )
         training.check()
         return training.without_glitches()
+
+
+def _as_levels(feed: Feed, pasts: list[Past]) -> tuple[Feed, list[Past]]:
+    """Without the `kind` and `range`, which have been applied and are not of what is left."""
+    sent = tuple(end if isinstance(end, str) else None for end in feed.settings.range)
+    settings = feed.settings.model_copy(update={"kind": None, "range": sent})
+    for past in pasts:
+        past.values[:, len(feed.modelled) :] = np.nan
+    return replace(feed, settings=settings), pasts
 
 
 def _possible(feed: Feed, past: Past) -> Past:

@@ -1,7 +1,7 @@
 """Each stream's past: recent observations in memory, and older ones wherever the archive is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
@@ -13,6 +13,8 @@ from streamhmm.engine.results import Results
 from streamhmm.engine.state.notes import Note, flagged
 from streamhmm.engine.state.rows import NEVER, NONE, Rows, grown
 from streamhmm.hmm.kernels.compiling import Floats, Ints, copy, kernel
+
+ON_TIME = 0.9  # of a window; a few late readings are not worth reading twice as much for
 
 LOGGED = np.dtype(
     [
@@ -119,6 +121,12 @@ class Recent:
     since: int = NO_TIME  # if given, enough to reach back to this time will do
     notes: Sequence[Note] = ()
 
+    def newest(self, archive: Archive | None, count: int) -> Past:
+        """See `behind_lates`. What is held must reach as far as that will look, or be all."""
+        return behind_lates(
+            lambda limit: replace(self, limit=min(limit, self.limit)).whole(archive), count
+        )
+
     def whole(self, archive: Archive | None) -> Past:
         parts, found = [self.held], len(self.held)
         if archive and found < min(self.limit, self.count) and not _reaches(self.held, self.since):
@@ -130,6 +138,17 @@ class Recent:
         past = Past.joined(parts[::-1])[max(found - self.limit, 0) :]
         past.flags = flagged(past.flags, past.ts, self.notes)
         return past
+
+
+def behind_lates(read: Callable[[int], Past], count: int) -> Past:
+    """Enough of the last to arrive to hold about `count` of the newest.
+
+    `read` gives that many of the last to arrive, which may all be old, as after an import.
+    """
+    past = read(limit := count)
+    while len(past) == limit and (past.flags & LATE == 0).sum() < ON_TIME * count:
+        past = read(limit := 2 * limit)
+    return past
 
 
 def _reaches(past: Past, since: int) -> bool:

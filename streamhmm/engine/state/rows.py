@@ -61,6 +61,7 @@ STREAM = np.dtype(
         ("left_clock", "i8"),  # where its clock was before it was set back, or NEVER
         ("step_time", "i8"),  # the middle of the current interval
         ("heard", "i8"),  # when its last observation arrived
+        ("lag", "i8"),  # how long after its time the newest arrived
         ("pace", "f8"),  # the usual time between its observations
         ("irregular", "f8"),  # the recent share of them that were far from it
         # Readings out of order; see `control/corrections.py`.
@@ -181,6 +182,8 @@ INCIDENT = np.dtype(
         ("feature", "i8"),  # the one at fault, and what was expected of it
         ("low", "f8"),
         ("high", "f8"),
+        ("value", "f8"),  # as the models saw it, through a gauge of this form
+        ("form", "i8"),
         ("signal", "i8"),  # the most unusual, with its window, feature and means
         ("window", "i8"),
         ("odd_feature", "i8"),

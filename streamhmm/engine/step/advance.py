@@ -19,6 +19,7 @@ from streamhmm.engine.forecast.calendar import is_holiday
 from streamhmm.engine.ingest.observations import (
     EXCLUDED,
     FAULT,
+    LATE,
     REVISION,
     STAMPED,
     SYMBOL_FLOOR,
@@ -39,8 +40,9 @@ from streamhmm.engine.state.rows import (
     WARMING_UP,
     Rows,
 )
-from streamhmm.engine.step.clock import LATE_STEP, local_time, seconds, tick
+from streamhmm.engine.step.clock import LATE_STEP, is_catching_up, local_time, seconds, tick
 from streamhmm.engine.step.filtering import hold, predict, set_reading, update
+from streamhmm.engine.step.gauge import LEVEL, convert, is_unsuited, range_seen, unchanged
 from streamhmm.engine.step.layout import Running, leader, memory_size, model_feature, running_of
 from streamhmm.engine.step.reporting import report
 from streamhmm.engine.step.scoring import note_errors, prediction, score
@@ -195,6 +197,8 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
     stream, feed, result, incident, values, last, _ = turn
     stream.count += 1
     feed.count += 1
+    if result.ts < stream.clock and is_catching_up(stream, result.ts, now):
+        flags |= LATE
     stream.heard = now
     result.seq = stream.count
     result.left = NONE
@@ -206,6 +210,7 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
     result.late = steps == LATE_STEP
     result.status = _status(turn, flags)
     if not result.late:
+        stream.lag = now - ts if now != NO_TIME and ts != NO_TIME else 0
         if stream.excluded:
             last[: feed.features] = math.nan
         stream.excluded = flags & EXCLUDED != 0 or _is_out_of_range(turn)
@@ -220,6 +225,8 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
         memory = arrays.memories[stream.memory : stream.memory + size]
         undo = arrays.memories[stream.memory + size : stream.memory + 2 * size]
         is_redone = feed.revisions and flags & REVISION != 0 and ts == before
+        if len(running.gauge):
+            last[0] = unchanged(running.gauge[0]) if feed.hold else running.gauge[0].seen
         if is_redone:
             copy(undo, memory)
         else:
@@ -231,6 +238,9 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
                 copy(memory, undo)
         is_fault = flags & FAULT != 0 or stream.at_fault != 0
         clock, holidays = seconds(ts, local), arrays.constants[feed.holidays[0] : feed.holidays[1]]
+        reading = values[0]
+        if len(running.gauge):  # until it is put back, all that follows sees what the models do
+            values[0] = _gauged(turn, running.gauge[0], flags)
         set_reading(running, values, is_holiday(holidays, clock))
         surprises, oddest = _filter(turn, running, clock, is_fault)
         note_state(stream, result, running, is_redone)
@@ -243,12 +253,26 @@ def _observe(arrays: Arrays, turn: Turn, flags: int, alerting: bool, now: int) -
                 incident.feature = min(feature, feed.features - 1)
                 incident.pace = stream.pace
                 _note_expectation(incident, running, _numbers(turn, running))
+                incident.value = values[incident.feature]
+                incident.form = running.gauge[0].form if len(running.gauge) else LEVEL
             if stream.open:
                 follow_shift(stream, incident, _numbers(turn, running))
+        values[0] = reading
     result.alert = incident.opened != 0
     for c in range(0 if result.late else len(last)):
         if not (feed.columns <= c < feed.standing and math.isnan(values[c])):  # as a limit does
             last[c] = values[c]
+
+
+@inner
+def _gauged(turn: Turn, gauge: View, flags: int) -> float:
+    reading = math.nan if turn.stream.excluded else turn.values[0]
+    if is_unsuited(gauge, reading):
+        hurry(turn.stream, turn.feed)
+    seen = convert(gauge, reading, turn.result.ts, flags)
+    if gauge.form == LEVEL and math.isnan(seen) and not math.isnan(reading):
+        turn.result.status = OUT_OF_RANGE
+    return seen
 
 
 @inlined
@@ -292,7 +316,8 @@ def _filter(
     if not math.isnan(lead.surprise.p_value):
         result.p_value = lead.surprise.p_value
         result.log_likelihood = lead.log_likelihood
-        score(stream, running, result.p_value, values, last, range_of(feed, last, last))
+        given = range_seen(running.gauge, range_of(feed, last, last))
+        score(stream, running, result.p_value, values, last, given)
     surprises = regime.surprise.size, dynamics.surprise.size
     if len(running.moment):
         follow_cycle(running.analogues, running.moment[0], running.reading[0], stream.last_steps)

@@ -3,7 +3,7 @@
 import math
 
 from streamhmm.base.times import DAY, NO_TIME
-from streamhmm.engine.ingest.observations import BELATED, REVISION, STAMPED
+from streamhmm.engine.ingest.observations import BELATED, LATE, REVISION, STAMPED
 from streamhmm.engine.state.rows import NEVER, Rows
 from streamhmm.hmm.kernels.compiling import Floats, Ints, inner, kernel
 from streamhmm.hmm.kernels.layout import View
@@ -12,6 +12,25 @@ LATE_STEP = -1
 LONGEST_GAP = 1000  # steps that are taken one by one; a chain has forgotten its state by then
 DATES_TO_BELIEVE = 3
 LATES_TO_BELIEVE = 5  # in a row and in order; it is then our clock that was wrong
+HASTE = 10  # old readings that come this much faster than their times run are catching up
+PROMPT = DAY // 144  # a reading that arrives within this of its time is live
+SLOW, LONGEST_CATCH_UP = DAY // 24, 100  # between readings; and readings
+
+
+@inner
+def is_catching_up(stream: View, ts: int, now: int) -> bool:
+    """Whether an old reading follows the last too fast for a clock that has been set back.
+
+    A stream that is not live is being replayed, and everything comes fast. It is given the benefit
+    of the doubt only for a while, and if its readings are far apart.
+    """
+    gap = ts - stream.late_clock
+    if now == NO_TIME or not stream.lates or gap <= HASTE * (now - stream.heard):
+        return False
+    if stream.lag < -max(DAY, 2 * gap):  # it is the newest time that is wrong
+        return False
+    is_live = abs(stream.lag) < max(PROMPT, 2 * gap)
+    return bool(is_live or (gap >= SLOW and stream.lates < LONGEST_CATCH_UP))
 
 
 @inner
@@ -54,7 +73,7 @@ def tick(stream: View, feed: View, ts: int, local: int, flags: int) -> int:
     if ts < stream.clock and flags & STAMPED:
         stream.lates = stream.lates + 1 if stream.lates and ts >= stream.late_clock else 1
         stream.late_clock = ts
-        if stream.lates < LATES_TO_BELIEVE:
+        if stream.lates < LATES_TO_BELIEVE or flags & LATE:
             stream.amended = stream.count
             return LATE_STEP
         # Some of its history is now ahead of its clock, so there is no order to put it in.

@@ -3,7 +3,7 @@
     packed:  PREDICTOR | symbol keys | labels | sources | regime model | dynamics model
              | direct regressions | analogues
     memory:  the regime model's | the dynamics model's | the detector's | its stays
-             | its extremes | its moment | its profiles
+             | its extremes | its moment | its profiles | its gauge
     work:    the regime model's rows | the dynamics model's | the reading | the errors
 
 Where readings are revised, a second copy of the memory follows: that from before the last reading.
@@ -16,6 +16,7 @@ import numpy as np
 from streamhmm.engine.forecast.analogues import MOMENT
 from streamhmm.engine.forecast.bounds import EXTREMES
 from streamhmm.engine.state.rows import NONE
+from streamhmm.engine.step.gauge import GAUGE
 from streamhmm.hmm.kernels.compiling import Floats, shared
 from streamhmm.hmm.kernels.layout import WORK_ROWS, Filter, Memory, View, Work, record
 from streamhmm.hmm.kernels.views import records
@@ -37,6 +38,7 @@ PREDICTOR, PREDICTOR_SIZE = record(
     ("extremes_memory", "i8"),  # 0 unless it was learned
     ("moment_memory", "i8"),
     ("profiles_memory", "i8"),
+    ("gauge_memory", "i8"),  # 0 if readings reach the models unchanged
     ("resting", "i8"),  # the state that a timetable takes for rest
     ("dynamics_leads", "i8"),
     ("work_size", "i8"),
@@ -62,6 +64,7 @@ class Running(NamedTuple):
     extremes: View  # of each feature
     moment: View  # one, if there are analogues
     profiles: Floats
+    gauge: View  # one, or none
     reading: Floats  # room for an observation, as the models read it
     errors: Floats  # and for each feature's distance from the dynamics model's forecast
 
@@ -75,9 +78,8 @@ def predictor_header(packed: Floats) -> View:
 def memory_size(packed: Floats) -> int:
     header = predictor_header(packed)
     size: int = header.regime_memory + header.dynamics_memory + header.detector_memory
-    return size + int(
-        header.stays_memory + header.extremes_memory + header.moment_memory + header.profiles_memory
-    )
+    size += header.stays_memory + header.extremes_memory + header.moment_memory
+    return int(size + header.profiles_memory + header.gauge_memory)
 
 
 @shared
@@ -100,6 +102,8 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
     detector, rest = _split(rest, header.detector_memory)
     stays, rest = _split(rest, header.stays_memory)
     extremes, rest = _split(rest, header.extremes_memory)
+    moment, rest = _split(rest, header.moment_memory)
+    profiles, rest = _split(rest, header.profiles_memory)
     return Running(
         keys,
         labels,
@@ -114,8 +118,9 @@ def running_of(packed: Floats, memory: Memory, work: Work) -> Running:
         direct,
         analogues,
         records(extremes, EXTREMES),
-        records(rest[: header.moment_memory], MOMENT),
-        rest[header.moment_memory :][: header.profiles_memory],
+        records(moment, MOMENT),
+        profiles,
+        records(rest[: header.gauge_memory], GAUGE),
         work[-2][: header.columns + header.holidays],
         work[-1][: header.features if header.dynamics_size else 0],
     )

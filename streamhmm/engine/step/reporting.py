@@ -5,6 +5,7 @@ import math
 from streamhmm.engine.forecast.ahead import by_analogues
 from streamhmm.engine.forecast.bounds import bounds_of, keep_to
 from streamhmm.engine.state.rows import NONE
+from streamhmm.engine.step.gauge import range_seen, restore
 from streamhmm.engine.step.layout import Running, leader, model_feature, running_of
 from streamhmm.hmm.emissions.families import locate
 from streamhmm.hmm.inference.implied import implied_belief
@@ -34,8 +35,11 @@ def report(running: Running, levels: Floats, given: tuple[float, float], out: Fl
         next_belief(model, memory, weights)
         summarise(model, memory, weights, running.reading, levels, forecast, work)
     spread_out(running, forecast, size)
+    given = range_seen(running.gauge, given)
     for feature in range(0 if len(running.keys) else running.features):
         keep_to(bounds_of(running.extremes, feature, given), forecast[feature * size :][:size])
+    if len(running.gauge):
+        restore(running.gauge[0], forecast[:size])
 
 
 @kernel
