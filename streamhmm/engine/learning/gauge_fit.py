@@ -32,6 +32,8 @@ def fit_gauge(feed: Feed, pasts: list[Past], current: Gauge) -> Gauge:
         return _angle(readings, current)
     if kind == "counter" or (kind is None and is_counter(readings, current.form == "counter")):
         return _counter(feed, pasts, current)
+    if feed.settings.range != (None, None):  # it has been told what is possible
+        return PLAIN
     return Gauge(codes=_codes(readings, current.codes))
 
 
@@ -100,11 +102,18 @@ def _codes(readings: list[Floats], known: tuple[float, ...]) -> tuple[float, ...
         return known
     codes = [code for code in known if _is_apart(code, rest)]
     for value in values[is_usual][np.argsort(-counts[is_usual], kind="stable")].tolist():
-        places = np.flatnonzero(every == value)
-        is_brief = 2 * (np.diff(places) == 1).sum() < len(places)
-        if value not in codes and is_brief and _is_apart(value, rest):
+        if value not in codes and _is_apart(value, rest) and _interrupts(value, every, high - low):
             codes.append(value)
     return tuple(sorted(codes[:MOST_CODES]))
+
+
+def _interrupts(value: float, readings: Floats, spread: float) -> bool:
+    """Whether it mostly comes alone and changes nothing, unlike the surge as a motor starts."""
+    places = np.flatnonzero(readings[1:-1] == value)
+    if 2 * (np.diff(places) == 1).sum() >= len(places):
+        return False
+    across = np.abs(readings[2:] - readings[:-2])
+    return bool(np.median(across[places]) <= max(np.quantile(across, 0.75), spread / 4))
 
 
 def _is_apart(value: float, rest: Floats) -> bool:
