@@ -113,7 +113,8 @@ def _interrupts(value: float, readings: Floats, spread: float) -> bool:
     if 2 * (np.diff(places) == 1).sum() >= len(places):
         return False
     across = np.abs(readings[2:] - readings[:-2])
-    return bool(np.median(across[places]) <= max(np.quantile(across, 0.75), spread / 4))
+    usual = max(np.quantile(across, 0.75), spread / 2)
+    return bool(np.quantile(across[places], 0.25) <= usual)
 
 
 def _is_apart(value: float, rest: Floats) -> bool:
