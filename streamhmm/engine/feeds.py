@@ -304,6 +304,11 @@ class Feed:
         step = settings.interval.total_seconds() if settings.interval and not settings.hold else 0.0
         return Gauge("counter", step) if settings.kind == "counter" else PLAIN
 
+    @property
+    def gauge(self) -> Gauge:
+        """What its given model sees of a reading."""
+        return self.predictor.gauge if self.predictor else PLAIN
+
     @cached_property
     def modelling(self) -> tuple[Any, ...]:
         """All that decides which model its streams run. When that changes, they start afresh."""

@@ -56,7 +56,8 @@ class Pipeline:
         def takes(filter: str, topic: str) -> bool:
             return not config.output.owns(topic) and matches(filter, topic)
 
-        self._decoder = Decoder(self._durable.engine.feeds, config.limits, takes)
+        engine = self._durable.engine
+        self._decoder = Decoder(engine.feeds, config.limits, takes, engine.streams)
         self._intake = Intake(self._durable.engine, config.limits)
         self.clocks = Clocks(self._durable.engine.feeds)
 

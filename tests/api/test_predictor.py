@@ -154,7 +154,10 @@ def test_mistakes_are_named(learned, tmp_path):
         (lambda: predictor.forecast(CENSUS[:0]), "no readings"),
         (lambda: predictor.forecast(CENSUS, 0), "at least 1"),
         (lambda: edited(dynamics=None), "needs a dynamics model"),
-        (lambda: edited(dynamics=HMM.load(MODELS / "pump.yaml").to_dict()), "needs a dynamics model"),
+        (
+            lambda: edited(dynamics=HMM.load(MODELS / "pump.yaml").to_dict()),
+            "needs a dynamics model",
+        ),
     ):
         with pytest.raises(ValueError, match=cause):
             mistake()

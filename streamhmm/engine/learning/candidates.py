@@ -81,16 +81,8 @@ def dynamics_model(training: Training) -> HMM:
 
 
 def _lasting(family: str, training: Training, states: int | None = None) -> HMM:
-    training = _as_read_by(family, training)
     search = Search(replace(training, priors=LASTING_PRIORS), 0, 1, FEW_ITERATIONS, TOLERANCE)
     return _from_stationary(search.best(family, states).model).named()
-
-
-def _as_read_by(family: str | None, training: Training) -> Training:
-    """Bands take no inputs, and their rows have no room for any."""
-    if family != "bands" or not training.inputs:
-        return training
-    return replace(training, series=replace(training.series, values=training.values), inputs=())
 
 
 def _search(training: Training) -> Search:
@@ -100,7 +92,7 @@ def _search(training: Training) -> Search:
 def _plain(feed: Feed, training: Training, current: HMM | None) -> HMM:
     """States by BIC alone, near the current number of them, or as many as the feed asks for."""
     learn = feed.settings.learn
-    search = _search(_as_read_by(learn.family, training))
+    search = _search(training)
     current = current and current.changed(stays=None, ordered=None)
     told = len(learn.states) if isinstance(learn.states, tuple) else learn.states
     family = learn.family or (search.best_family(len(current.states)) if current else None)

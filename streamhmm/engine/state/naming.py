@@ -4,6 +4,7 @@ A name is a topic, then a suffix that depends on how many earlier feeds match th
 identity from the payload. So an edit of the feeds can give a name to another quantity.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from itertools import count
@@ -13,12 +14,14 @@ from msgspec import Struct
 from streamhmm.base.topics import matches
 from streamhmm.engine.feeds import Feed
 
+_CHANNEL = re.compile(r"(/ch\d+)?")  # all that follows the suffix, in a feed with no `stream`
+
 
 class Source(Struct, frozen=True):
     """Where a stream's readings come from."""
 
     topic: str
-    identity: str  # with its leading slash; empty unless the feed has a `stream`
+    identity: str  # with its leading slash; from the feed's `stream`, or a channel, or empty
     fields: dict[str, str] | None  # each feature's expression; None if that is not known
     columns: tuple[str, ...]  # of its last values
 
@@ -42,6 +45,10 @@ class Keys(dict[int, str]):
 
     def release(self, row: int) -> None:
         self._taken.discard(self.pop(row, ""))
+
+
+def _fits(feed: Feed, identity: str) -> bool:
+    return identity.startswith("/") if feed.settings.stream else bool(_CHANNEL.fullmatch(identity))
 
 
 class Naming:
@@ -77,8 +84,8 @@ class Naming:
         parses += [(topic, feed.suffix(rank)) for topic, _ in parses for rank in (0, 1)]
         for topic, suffix in parses:
             rest = name[len(topic) :]
-            if rest.startswith(f"{suffix}/") if feed.settings.stream else rest == suffix:
-                return Source(topic, rest[len(suffix) :], feed.quantities, feed.columns)
+            if rest.startswith(suffix) and _fits(feed, identity := rest[len(suffix) :]):
+                return Source(topic, identity, feed.quantities, feed.columns)
         return Source(name, "", feed.quantities, feed.columns)
 
     def place(self, source: Source, old: Feed | None) -> tuple[int, str] | None:
@@ -95,7 +102,7 @@ class Naming:
             position
             for position in self.suffixes(source.topic)
             if self._feeds[position].reads(source.fields)
-            and bool(self._feeds[position].settings.stream) == bool(source.identity)
+            and _fits(self._feeds[position], source.identity)
         ]
         if not readers:
             return None

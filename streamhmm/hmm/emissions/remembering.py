@@ -73,6 +73,6 @@ def _describe_all(
                 past[i] = 0.0
         elif links[t] > STEP:
             skip(model, past, LINK_STEPS[links[t]] - 1)
-        copy(values[t], rows[t])
+        copy(values[t][: header_of(model).columns], rows[t])
         describe(model, past, clock[t], rows[t])
         absorb(model, past, clock[t], rows[t])
