@@ -39,13 +39,15 @@ class Loaded:
     row: Ints  # each observation's row in the file
     labels: list[str | None] | None
 
-    def series(self, symbols: tuple[str, ...], as_sent: bool = False) -> tuple[Series, Ints]:
+    def series(self, symbols: tuple[str, ...]) -> tuple[Series, Ints]:
         """A sequence for each stream, and each observation's place among them."""
         order = np.argsort(self.batch.stream, kind="stable")
         pasts = np.split(order, np.flatnonzero(np.diff(self.batch.stream[order])) + 1)
-        gauge = (Feed(self.feed.settings) if as_sent else self.feed).gauge
         series, places = as_series(
-            self.feed, [Past(*self.batch[own].columns) for own in pasts], symbols, gauge=gauge
+            self.feed,
+            [Past(*self.batch[own].columns) for own in pasts],
+            symbols,
+            gauge=self.feed.gauge,
         )
         return series, places[np.argsort(order)]
 

@@ -96,6 +96,7 @@ class Predictor:
         sources = np.delete(np.arange(columns + len(self.unseen)), self.unseen)
         states = len(self.regime.states)
         has_modes = 1 < states <= MOST_MODES and not emission.remembers
+        periods = dynamics.emission.season_lengths if dynamics and len(direct) else ()
         header = as_floats(
             PREDICTOR,
             symbols=len(keys),
@@ -113,9 +114,7 @@ class Predictor:
             stays_memory=stays_size(states * has_modes),
             extremes_memory=EXTREMES_SIZE * features * (self.is_learned and not keys),
             moment_memory=MOMENT_SIZE * bool(len(analogues)),
-            profiles_memory=profiles_size(dynamics.emission.season_lengths, emission.dimensions)
-            if dynamics and len(direct)
-            else 0,
+            profiles_memory=profiles_size(periods, emission.dimensions),
             gauge_memory=len(self.gauge.first_memory()),
             resting=self.regime.stationary.argmax() if has_modes and not self.regime.ordered else 0,
             dynamics_leads=self.dynamics_leads,
@@ -143,6 +142,7 @@ class Predictor:
     def summary(self) -> dict[str, Any]:
         """For people and programs to read."""
         last = self.models[-1].emission
+        leader = "dynamics" if self.dynamics_leads else "regime"
         return {
             "version": self.stored.version,
             "family": self.regime.emission.kind.family,
@@ -150,11 +150,7 @@ class Predictor:
             "error_codes": list(self.gauge.codes),
             "states": self.regime.describe(),
             "transition": self.regime.mean_transition.tolist(),
-            "forecasts_from": "analogues"
-            if self.analogues is not None
-            else "dynamics"
-            if self.dynamics_leads
-            else "regime",
+            "forecasts_from": leader if self.analogues is None else "analogues",
             "interval": last.step_seconds,
             "seasons": list(last.season_lengths),
         }

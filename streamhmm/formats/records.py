@@ -106,16 +106,16 @@ def _numbers_record(numbers: list[float], first: int, feed: Feed) -> Record:
 
 
 def outlook_records(outlook: Outlook, feed: Feed, model: StoredModel) -> list[Record]:
-    return [
-        {
-            "step": step + 1,
-            "ts": timestamp(ts),
-            **forecast_record(outlook.numbers[step], feed, model),
-        }
-        | {f"p_{side}": passed[step] for side, passed in outlook.passing.items()}
-        | ({"total": _numbers_record(outlook.total[step], 0, feed)} if outlook.total else {})
-        for step, ts in enumerate(outlook.times)
+    records = [
+        {"step": step, "ts": _step_time(ts), **forecast_record(numbers, feed, model)}
+        for step, (ts, numbers) in enumerate(zip(outlook.times, outlook.numbers, strict=True), 1)
     ]
+    for side, passed in outlook.passing.items():
+        for record, chance in zip(records, passed, strict=True):
+            record[f"p_{side}"] = chance
+    for record, total in zip(records, outlook.total or (), strict=False):
+        record["total"] = _numbers_record(total, 0, feed)
+    return records
 
 
 def change_records(results: Results) -> list[Record]:
@@ -161,6 +161,7 @@ def timestamp(ts: int) -> datetime | None:
     return None if ts == NO_TIME else to_datetime(ts)
 
 
+_step_time = lru_cache(4096)(timestamp)  # a result shares all its steps but one with the next
 _stay_began = lru_cache(4096)(timestamp)  # the same for many results in a row
 
 

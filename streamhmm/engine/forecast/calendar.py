@@ -1,5 +1,7 @@
 """Which days are holidays, for a model that takes that as an input."""
 
+from functools import cache
+
 import numpy as np
 
 from streamhmm.base.holidays import holiday_days
@@ -10,6 +12,7 @@ DAY = 86_400.0
 HOLIDAY = "public holiday"  # the name of that input
 
 
+@cache
 def days_off(region: str | None) -> list[int]:
     """One that falls on a weekend changes nothing."""
     return [day for day in holiday_days(region) if not is_weekend(day)] if region else []
@@ -17,7 +20,13 @@ def days_off(region: str | None) -> list[int]:
 
 def holiday_column(region: str | None, seconds: Floats) -> Floats:
     """At some wall-clock times."""
-    return np.isin(np.floor(seconds / DAY), days_off(region)).astype(np.float64)
+    days = _day_set(region)
+    return np.array([day in days for day in np.floor(seconds / DAY).tolist()], np.float64)
+
+
+@cache
+def _day_set(region: str | None) -> frozenset[int]:
+    return frozenset(days_off(region))
 
 
 @inner

@@ -19,7 +19,7 @@ from streamhmm.engine.state.feed_rows import coming_column
 from streamhmm.engine.step.gauge import LEVEL, range_seen
 from streamhmm.engine.step.layout import (
     Running,
-    predictor_header,
+    header_fields,
     predictor_work,
     running_of,
 )
@@ -27,7 +27,7 @@ from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, View, header_of
 
 PATHS = 400  # which put a probability within about 0.02
-FEW_PATHS = 8  # for the beliefs alone
+FEW_PATHS = 6  # for the beliefs alone
 LAST_TIME = 253_000_000_000_000_000  # in the year 9987, so that any date can be written
 
 
@@ -69,7 +69,7 @@ class Forecaster:
         limits = {"above": wanted.above, "below": wanted.below}
         limits = {side: given for side, given in limits.items() if given is not None}
         total = (total or wanted.total) and not self._header.symbols
-        if limits and steps == self.feed.horizon and inputs is None:
+        if limits and steps == self.feed.horizon and inputs is None and not total:
             future = self._far_future
         else:
             future = self._future(steps, PATHS if limits or total else FEW_PATHS, inputs)
@@ -86,7 +86,7 @@ class Forecaster:
 
     @cached_property
     def _header(self) -> View:
-        return predictor_header(self.packed)
+        return header_fields(self.packed)
 
     @cached_property
     def _running(self) -> Running:
@@ -95,7 +95,7 @@ class Forecaster:
     @cached_property
     def _far_future(self) -> Future:
         """One for all the rules."""
-        return self._future(self.feed.horizon, PATHS)
+        return self._future(self.feed.horizon, PATHS if self.feed.horizon > 1 else FEW_PATHS)
 
     def _future(self, steps: int, paths: int, inputs: Floats | None = None) -> Future:
         """Any simulation is seeded by the stream and its `seq`, so that a replay repeats it."""
@@ -127,13 +127,7 @@ class Forecaster:
                 ]
         if self._header.holidays:
             zone = ZoneInfo(feed.settings.timezone)
-            local = [
-                np.nan
-                if ts == NO_TIME
-                else ts / 1e6
-                + (to_datetime(ts).astimezone(zone).utcoffset() or timedelta()).total_seconds()
-                for ts in self._times(steps)
-            ]
+            local = [_wall_clock(ts, zone) for ts in self._times(steps)]
             inputs[:, -1] = holiday_column(feed.settings.holidays, np.array(local))
         return inputs
 
@@ -147,3 +141,10 @@ class Forecaster:
         # Days are counted on the wall clock, so that midnight stays midnight.
         start = to_datetime(self.clock).astimezone(ZoneInfo(self.feed.settings.timezone))
         return [(start + step * interval - EPOCH) // MICROSECOND for step in range(1, steps + 1)]
+
+
+def _wall_clock(ts: int, zone: ZoneInfo) -> float:
+    """In seconds; NaN if there is no time."""
+    if ts == NO_TIME:
+        return math.nan
+    return ts / 1e6 + (to_datetime(ts).astimezone(zone).utcoffset() or timedelta()).total_seconds()

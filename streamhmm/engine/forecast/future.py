@@ -24,6 +24,7 @@ from streamhmm.engine.forecast.analogues import NEIGHBOURS
 from streamhmm.engine.forecast.direct import FACTORS
 from streamhmm.engine.step.layout import (
     PREDICTOR_SIZE,
+    header_fields,
     leader,
     predictor_header,
     predictor_work,
@@ -37,7 +38,7 @@ from streamhmm.hmm.kernels.layout import Memory, Work, header_of
 
 MOST_DRAWS = 1_000_000  # in a simulation: half a second, and 30 MB
 FEWEST_PATHS = 50
-BELIEF_PATHS = 8
+BELIEF_PATHS = 6
 MOST_STEPS = 10_000
 
 
@@ -56,22 +57,17 @@ class Future:
     ) -> None:
         if not 1 <= (steps := question.steps) <= MOST_STEPS:
             raise ValueError(f"steps must be between 1 and {MOST_STEPS}, not {steps}")
-        header = predictor_header(packed)
+        header = header_fields(packed)
         self._question, self._states, self._features = question, states, features
         self._stream = packed, memory, predictor_work(header.work_size)
         self._sources = np.empty(features, np.int64)
         seen, is_counts = _describe(*self._stream, self._sources)
-        self._sources, self._is_counts, self._symbols = (
-            self._sources[:seen],
-            is_counts,
-            int(header.symbols),
-        )
+        self._sources = self._sources[:seen]
+        self._is_counts, self._symbols = is_counts, header.symbols
         self._own: Forecast | None = None
         self._is_sampled = False  # even at the first step
-        beliefs, summaries = (
-            np.zeros((steps, states)),
-            np.empty((steps, seen * (1 + len(question.levels)))),
-        )
+        beliefs = np.zeros((steps, states))
+        summaries = np.empty((steps, seen * (1 + len(question.levels))))
         ahead = Ahead(question.levels, question.inputs, _NO_PATHS, beliefs, summaries, _NO_PATHS)
         if header.analogues_size:
             paths = np.empty((NEIGHBOURS, steps, 1))
@@ -117,23 +113,21 @@ class Future:
             return self._own.above(limit, d) if is_above else self._own.below(limit, d)
         share_passing(self._ahead.paths, d, limit, 1.0 if is_above else -1.0, passed)
         if self._is_sampled:
-            return passed.clip(max=1)
+            return np.minimum(passed, 1)
         if is_whole or self._is_counts:  # a count stands for everything that rounds to it
             limit = float(np.floor(limit) if is_above else np.ceil(limit))
             limit += (0.5 if is_above else -0.5) * (not self._is_counts)
         tails = next_tails(*self._stream, self._ahead.inputs[0], d, limit)
-        passed[0] = 1 - tails[not is_above]
-        return np.maximum.accumulate(passed).clip(0, 1)
+        passed[0] = max(1 - tails[not is_above], 0)
+        return np.minimum(np.maximum.accumulate(passed), 1)
 
     def totals(self) -> Floats:
         """For each step, each feature's mean and quantiles of the sum so far."""
         sums, size = np.cumsum(self._paths(), axis=1), 1 + len(self._question.levels)
         quantiles = np.quantile(sums, self._question.levels, axis=0, method="inverted_cdf")
         table = np.concatenate([np.empty((1, *sums.shape[1:])), quantiles]).transpose(1, 2, 0)
-        totals, steps = (
-            self._by_feature(table.reshape(len(table), -1)),
-            self.numbers[:, self._states :],
-        )
+        totals = self._by_feature(table.reshape(len(table), -1))
+        steps = self.numbers[:, self._states :]
         totals[:, ::size], totals[0] = np.cumsum(steps[:, ::size], axis=0), steps[0]
         return totals
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ Bytes = NDArray[np.uint8]
 SYMBOL_FLOOR = 2.0**400
 
 
+@lru_cache(4096)
 def symbol_key(symbol: str) -> float:
     """The reading that stands for a symbol, whatever its letter case."""
     digest = hashlib.blake2b(symbol.casefold().encode(), digest_size=7).digest()

@@ -10,6 +10,7 @@ from streamhmm.engine.learning.modes import Levels, find_modes, told_modes
 from streamhmm.hmm.arrays import normalised
 from streamhmm.hmm.emissions.categorical import Categorical
 from streamhmm.hmm.emissions.families import family_named
+from streamhmm.hmm.emissions.regression.emission import Regression
 from streamhmm.hmm.learning.baum_welch import Fit, baum_welch
 from streamhmm.hmm.learning.data import Priors, Training
 from streamhmm.hmm.learning.search import MOST_CHOSEN_STATES, Search
@@ -78,6 +79,14 @@ def improved(feed: Feed, model: HMM, training: Training) -> HMM:
 def dynamics_model(training: Training) -> HMM:
     """States that differ in how the series moves."""
     return _lasting("regression", training)
+
+
+def dynamics_continued(model: HMM, training: Training) -> HMM:
+    """One more round of EM, since a running model is already near the best for its window."""
+    assert isinstance(model.emission, Regression)
+    training = replace(training, priors=LASTING_PRIORS)
+    start = model.changed(emission=model.emission.repooled(training))
+    return _from_stationary(baum_welch(start, training, 1, TOLERANCE).model)
 
 
 def _lasting(family: str, training: Training, states: int | None = None) -> HMM:

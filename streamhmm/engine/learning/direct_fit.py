@@ -1,7 +1,6 @@
 """Fitting a ridge regression for each of some horizons; see `forecast/direct.py`."""
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import ndtri
 
 from streamhmm.engine.forecast.direct import (
@@ -123,9 +122,15 @@ def _fit_feature(
 def _fit_scale(fit: np.void, sizes: Floats, errors: Floats, recency: Floats) -> Floats:
     """Set how the size of errors follows the recent ones, and return it."""
     usual = sizes[:, :2].mean(axis=1) + fit["floor"]
-    relative, weights = np.abs(errors) / usual, np.sqrt(recency)
+    relative = np.abs(errors) / usual
     relative = np.minimum(relative, 5 * relative.mean())
-    fit["weights"] = nnls(sizes * (weights / usual)[:, None], relative * weights)[0]
+    parts, is_free = sizes / usual[:, None], np.ones(sizes.shape[1], np.bool_)
+    # Least squares, again without whichever size would have a negative weight.
+    while (
+        found := ridge(parts * is_free, relative, recency, np.zeros(len(is_free)), 1e-3)
+    ).min() < 0:
+        is_free[found.argmin()] = False
+    fit["weights"] = found
     return np.asarray(fit["floor"] + sizes @ fit["weights"])
 
 

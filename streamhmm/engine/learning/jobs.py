@@ -9,6 +9,7 @@ from streamhmm.engine.entries import Outcome, Refitted, StoredModel
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.ingest.observations import Past
 from streamhmm.engine.learning.refit import refit
+from streamhmm.engine.learning.routine import is_search_due
 from streamhmm.engine.learning.timeline import as_lived
 from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.state.durable import LAYOUT
@@ -18,6 +19,7 @@ from streamhmm.engine.step.replay import Replay
 from streamhmm.hmm.kernels.layout import View
 
 MOST_POOLED_STREAMS = 64  # a shared model learns from a sample, so that a refit stays bounded
+SLIPPING = 0.3  # of recent readings outside the 90% interval
 REPLAYS_PER_JOB = 64  # so that other refits need not wait for all of a feed's streams
 
 
@@ -62,6 +64,7 @@ class Job:
     current: bytes | None  # the document of the model that is running
     spellings: dict[float, str]
     tainted: bool  # the running model must go, however well it does
+    is_routine: bool  # no search is due, and its forecasts have been doing well
     replacement: bytes | None = None  # to run instead of refitting, as in a rollback
 
 
@@ -125,7 +128,13 @@ def make_job(engine: Engine, task: Task) -> Job | None:
         model.document if model else None,
         tables.symbols.of(rows),
         bool(owner["tainted"]),
+        task.stream is not None and _is_routine(owner, feed),
     )
+
+
+def _is_routine(stream: View, feed: Feed) -> bool:
+    count, fitted = (int(stream[field] - stream["origin"]) for field in ("count", "fitted"))
+    return bool(stream["misses"] < SLIPPING) and not is_search_due(count, fitted, feed.window)
 
 
 def work(job: Job, archive: Archive | None) -> Finding:
@@ -144,7 +153,9 @@ def _work(job: Job, pasts: list[Past]) -> Finding:
         held = job.count * sum(map(len, pasts)) / max(sum(m.recent.count for m in job.members), 1)
         new_share = (job.count - job.fitted) / max(held, 1)
         current = predictor if predictor and job.feed.fits(predictor) else None
-        verdict = refit(job.feed, pasts, new_share, current, job.spellings, job.tainted)
+        verdict = refit(
+            job.feed, pasts, new_share, current, job.spellings, job.tainted, job.is_routine
+        )
         predictor = verdict.predictor
         finding = Finding("accepted" if predictor else "rejected", verdict.note)
     if predictor is None:

@@ -9,6 +9,7 @@ from streamhmm.engine.learning import candidates
 from streamhmm.engine.learning.analogue_fit import fit_analogues
 from streamhmm.engine.learning.direct_fit import fit_direct
 from streamhmm.engine.learning.holdout import Holdout
+from streamhmm.engine.learning.routine import carried_on
 from streamhmm.engine.learning.window import Window
 from streamhmm.engine.predictor import Predictor
 from streamhmm.hmm.kernels.compiling import Floats
@@ -41,10 +42,12 @@ def refit(
     current: Predictor | None,
     spellings: Mapping[float, str],
     tainted: bool = False,
+    is_routine: bool = False,
 ) -> Verdict:
     """`new_share` is the part of each past that came after the last refit.
 
-    A `tainted` current model lends only the names of its states.
+    A `tainted` current model lends only the names of its states. A refit that `is_routine`
+    looks for no other kind of model, unless the readings have changed.
     """
     window = Window.of(feed, pasts, current, spellings)
     if current and not window.suits(current):
@@ -52,6 +55,8 @@ def refit(
     old = current.regime if current else None
     if tainted or (current and current.gauge.codes != window.gauge.codes):  # it has learned those
         current = None
+    if is_routine and current and (continued := carried_on(window, current, new_share)):
+        return Verdict(_checked(continued), "continued from the running model")
     # The current model has seen none of the hold-out either, and the candidates get the rest.
     holdout = Holdout.of(
         window, min(new_share / 2, LARGEST_HOLDOUT) if current else LARGEST_HOLDOUT
@@ -129,10 +134,9 @@ def _analogues(window: Window, regime: HMM, leader: HMM) -> Floats | None:
         return None
     holdout = Holdout.of(window, LARGEST_HOLDOUT)
     earlier = fit_analogues(regime, holdout.training) if holdout.training else None
-    is_better = earlier is not None and holdout.loss(
-        regime, earlier
-    ) <= CLEARLY_BETTER * holdout.loss(leader)
-    return analogues if is_better else None
+    if earlier is None or holdout.loss(regime, earlier) > CLEARLY_BETTER * holdout.loss(leader):
+        return None
+    return analogues
 
 
 def _checked(predictor: Predictor) -> Predictor:

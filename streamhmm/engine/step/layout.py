@@ -9,7 +9,8 @@
 Where readings are revised, a second copy of the memory follows: that from before the last reading.
 """
 
-from typing import NamedTuple
+from collections import namedtuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,7 @@ PREDICTOR, PREDICTOR_SIZE = record(
     ("dynamics_leads", "i8"),
     ("work_size", "i8"),
 )
+_Header: Any = namedtuple("_Header", PREDICTOR.names or ())  # type: ignore[misc]
 PREDICTOR_WORK_ROWS = 2 * WORK_ROWS + 2
 
 
@@ -72,6 +74,11 @@ class Running(NamedTuple):
 @shared
 def predictor_header(packed: Floats) -> View:
     return records(packed, PREDICTOR)[0]
+
+
+def header_fields(packed: Floats) -> Any:
+    """The header for Python, where each look at a record's field costs a microsecond."""
+    return _Header._make(packed[:PREDICTOR_SIZE].view(np.int64).tolist())
 
 
 @shared

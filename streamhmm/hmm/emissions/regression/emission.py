@@ -87,7 +87,7 @@ class Regression(Remembering):
         model = cls._unfitted(training)
         # The regressors depend on the pooled fit, through the scale and the clipping of glitches.
         for _ in range(3):
-            model = model._repooled(training)
+            model = model.repooled(training)
         states = posteriors.shape[1]
         widths = np.geomspace(0.4, 2, states) ** 0.5 if states > 1 else np.ones(1)
         scales, coefficients = np.outer(widths, model.spread), np.tile(model.pooled, (states, 1, 1))
@@ -113,7 +113,7 @@ class Regression(Remembering):
             coefficients=np.zeros((1, features, count)),
         )
 
-    def _repooled(self, training: Training) -> Self:
+    def repooled(self, training: Training) -> Self:
         rows, pooled, spread = self.prepare(training.series), self.pooled.copy(), self.spread.copy()
         for d in range(len(pooled)):
             x, y, weights = self._scaled_problem(training, rows, d)
