@@ -13,6 +13,7 @@ FIRST_REFIT_OF_A_GIVEN_MODEL = 200  # before then, the data know less than its a
 FEWEST_NEW = 10  # observations between refits, since a candidate is tested on some of them
 # The most observations between refits, while the window fills and once it is full.
 LONGEST_YOUNG, LONGEST_GROWN = 500, 2000
+OLD = 4  # windows, after which one refit a window will do unless its fit slips
 
 
 def plan(row: View, refit: RefitSettings | None, now: int, streams: int = 1) -> None:
@@ -30,7 +31,9 @@ def plan(row: View, refit: RefitSettings | None, now: int, streams: int = 1) -> 
         row["due"] = max(FIRST_FIT, fitted + FEWEST_NEW)
         row["not_before"] = now + every // MICROSECOND
     elif fitted:
-        longest = (LONGEST_YOUNG if fitted < refit.window * streams else LONGEST_GROWN) * streams
+        windows = fitted / (refit.window * streams)
+        longest = LONGEST_YOUNG if windows < 1 else LONGEST_GROWN
+        longest = max(longest, refit.window * (windows >= OLD)) * streams
         row["due"] = fitted + min(max(fitted // 4, FEWEST_NEW), longest)
     else:
         row["due"] = FIRST_REFIT_OF_A_GIVEN_MODEL
