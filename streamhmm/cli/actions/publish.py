@@ -1,4 +1,4 @@
-"""`streamhmm publish`: a file's rows as messages."""
+"""`streamhmm publish` and `send`: a file's rows as messages, or one message."""
 
 import asyncio
 import re
@@ -69,6 +69,14 @@ def file_messages(
     return messages + [
         Message(topics[stream], encode(rest), qos) for stream, rest in waiting.items()
     ]
+
+
+async def send_one(broker: BrokerSettings, topic: str, payload: str) -> None:
+    message = Message(check_topic(topic), payload.encode(errors="surrogateescape"), 1)
+    async with connect(broker) as link:
+        link.send([message])
+        await link.drain()
+    note(f"published to {topic} at {broker.address}")
 
 
 async def send(broker: BrokerSettings, messages: list[Message], rate: float | None) -> None:

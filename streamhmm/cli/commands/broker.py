@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from streamhmm.cli.commands.options import Broker, ConfigFile, File, FileOptions, reads_files
 
@@ -39,6 +39,25 @@ def publish(
 
     settings = load_config(options.config, {"broker": {"url": broker}}).broker
     asyncio.run(send(settings, file_messages(file, options, topic, batch, qos), rate))
+
+
+@app.command()
+def send(
+    topic: Annotated[str, Argument(metavar="TOPIC", help="Where to publish.")],
+    payload: Annotated[str, Argument(metavar="PAYLOAD", help="The message, as it is.")],
+    broker: Broker = None,
+    config: ConfigFile = None,
+) -> None:
+    """Send one message, connecting to the broker as the worker does.
+
+    Example: streamhmm send fridge/vaccines '{"value": 4.5}' --broker mqtt://localhost
+    """
+    import asyncio
+
+    from streamhmm.cli.actions.publish import send_one
+    from streamhmm.service.config.config import load_config
+
+    asyncio.run(send_one(load_config(config, {"broker": {"url": broker}}).broker, topic, payload))
 
 
 @app.command()
