@@ -69,12 +69,18 @@ class Worker:
         self._refit_process = refit_process or RefitProcess(config.refit_timeout.total_seconds())
         self.refusals = Refusals(config.output.retain)
         self._destinations = destinations
+        self._complaint: str | None = None  # of the last connection that failed
         self.started = False
 
     @property
     def unready(self) -> str | None:
         """Why it is not taking observations."""
         return self._session.unready if self.started else "starting"
+
+    @property
+    def broker_trouble(self) -> str | None:
+        """Why it is not connected, once it has tried."""
+        return self._complaint if self.started and not self._session.connected else None
 
     @property
     def store_trouble(self) -> str | None:
@@ -223,6 +229,7 @@ class Worker:
                     backoff, complaint = 0.1, None
                 if self.refusals.trials > trials:  # it is getting to the cause
                     backoff = 0.01
+                self._complaint = str(error) if isinstance(error, BrokerError) else None
                 if not self._stop.is_set():
                     if str(error) != complaint:
                         log.warning("%s; trying again", complaint := str(error))

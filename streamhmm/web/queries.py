@@ -1,11 +1,16 @@
 """What a request asks for, or an HTTP error that says what is wrong with it."""
 
+import math
+from collections.abc import Sequence
+
 from aiohttp import web
 
+from streamhmm.base.times import now
 from streamhmm.engine.stream_view import StreamView
 from streamhmm.service.control.periods import moment_of, period_of
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
+from streamhmm.web.directory import SORTS, Wanted
 from streamhmm.web.spans import Span
 from streamhmm.web.summaries import find_stream
 
@@ -22,6 +27,46 @@ def number(request: web.Request, name: str, default: int, least: int, most: int)
     if not (given.isdecimal() and len(given) < 20 and least <= int(given) <= most):
         raise web.HTTPBadRequest(text=f"`{name}` is a whole number from {least} to {most}")
     return int(given)
+
+
+def one_of(request: web.Request, name: str, options: Sequence[str]) -> str | None:
+    if (given := request.query.get(name)) not in (None, *options):
+        raise web.HTTPBadRequest(text=f"`{name}` is {', '.join(options[:-1])} or {options[-1]}")
+    return given
+
+
+def paging(request: web.Request) -> tuple[int, int]:
+    return number(request, "offset", 0, 0, 10**9), number(request, "limit", 50, 1, 200)
+
+
+def wanted_streams(request: web.Request) -> Wanted:
+    def ago(name: str) -> int | None:
+        is_given = name in request.query
+        return now() - number(request, name, 0, 0, 10**10) * 1_000_000 if is_given else None
+
+    sort = one_of(request, "sort", [*SORTS, *(f"-{key}" for key in SORTS)])
+    return Wanted(
+        search=request.query.get("search", ""),
+        sort=sort and sort.removeprefix("-"),
+        reverse=bool(sort and sort.startswith("-")),
+        alert=request.query.get("alert"),
+        state=request.query.get("state"),
+        risk=_probability(request, "risk"),
+        heard_after=ago("heard_within"),
+        heard_before=ago("quiet_for"),
+    )
+
+
+def _probability(request: web.Request, name: str) -> float | None:
+    if name not in request.query:
+        return None
+    try:
+        given = float(request.query[name])
+    except ValueError:
+        given = math.nan
+    if not 0 <= given <= 1:
+        raise web.HTTPBadRequest(text=f"`{name}` is a probability, from 0 to 1")
+    return given
 
 
 def span(request: web.Request, zone: str) -> Span:

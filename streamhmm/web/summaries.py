@@ -5,6 +5,7 @@ from streamhmm.engine.stream_view import StreamView
 from streamhmm.formats.records import Record, alert_record, result_records, timestamp
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.service.host import Host
+from streamhmm.service.rejections import Group
 
 
 def worker_summary(host: Host) -> Record:
@@ -13,6 +14,7 @@ def worker_summary(host: Host) -> Record:
     return {
         "now": timestamp(now()),
         "unready": host.unready,
+        "broker_trouble": next(filter(None, (w.broker_trouble for w in host.workers)), None),
         "broker": host.config.broker.address,
         "streams": sum(len(engine.streams) for engine in engines),
         "observations": sum(engine.observations for engine in engines),
@@ -31,6 +33,12 @@ def feed_summaries(host: Host) -> list[Record]:
         for worker in host.workers[:1]
         for feed in worker.durable.engine.feeds
     ]
+
+
+def rejection_groups(host: Host) -> list[Group]:
+    """The most recent first."""
+    groups = [group for worker in host.workers for group in worker.pipeline.rejections.groups]
+    return sorted(groups, key=lambda group: group.last, reverse=True)
 
 
 def find_stream(host: Host, name: str) -> tuple[DurableEngine, StreamView] | None:

@@ -10,7 +10,6 @@ from streamhmm.service.config.sections import OutputSettings
 from streamhmm.service.durability import alert_log
 from streamhmm.service.durability.durable_engine import DurableEngine
 from streamhmm.storage.store import Store
-from streamhmm.web.directory import Directory
 from tests.web.sites import CROWD, LEVELS, TANK, TOKEN
 
 
@@ -156,12 +155,6 @@ def test_serving_beyond_loopback_must_be_chosen():
     for settings in ({}, {"http_token": ""}):
         with pytest.raises(ValueError, match=r"http_token.*http_open"):
             load_config(None, {"http": "0.0.0.0:9464", **settings}).check_exposure()
-
-
-def test_the_directory_follows_changes_among_many_names():
-    directory, many = Directory(), [f"s{n * 7919 % 10_000}" for n in range(10_000)]
-    assert directory.find(many, "", set()) == sorted(many)
-    assert directory.find(["", "z", *many], "", {"z"}) == ["z", *sorted(many)]
 
 
 def test_the_alert_log_is_bounded_and_a_noisy_stream_spares_the_rest():

@@ -1,6 +1,7 @@
 """The worker's configuration: a file, then STREAMHMM_* variables, then flags."""
 
 import re
+from dataclasses import dataclass, field
 from datetime import timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -41,6 +42,15 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where settings came from, which does not make two configurations differ."""
+
+    file: Path | None = field(default=None, compare=False)
+    broker_flag: bool = field(default=False, compare=False)
+    login_in_flag: bool = field(default=False, compare=False)
+
+
 class Config(Section):
     broker: BrokerSettings = BrokerSettings()
     cluster: ClusterSettings | None = None
@@ -57,6 +67,7 @@ class Config(Section):
     limits: Limits = Limits()
     refit_timeout: Duration = timedelta(minutes=10)
     log: LogSettings = LogSettings()
+    _origin: Origin = Origin()
 
     @field_validator("broker", mode="before")
     @classmethod
@@ -155,6 +166,10 @@ class Config(Section):
                     )
 
     @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
     def source(self) -> str:
         """Where observations come from: safe to log."""
         return f"the cluster {self.cluster.name}" if self.cluster else self.broker.address
@@ -180,12 +195,15 @@ class _Environment(BaseSettings, Config, env_prefix="STREAMHMM_", env_nested_del
 def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:
     try:
         document = _anchored(read_document(path), path.parent) if path else {}
-        return parse(
+        config = parse(
             Config, _merged(_merged(document, EnvSettingsSource(_Environment)()), flags or {})
         )
     except (ValueError, SettingsError) as error:
         cause = _YAML_NAME.sub(r"\1; put the value in quotes", str(error))
         raise ValueError(f"{path}: {cause}" if path else cause) from None
+    url = (flags or {}).get("broker", {}).get("url")
+    config._origin = Origin(path and path.resolve(), bool(url), "@" in (url or ""))
+    return config
 
 
 def _anchored(document: Any, folder: Path) -> dict[str, Any]:

@@ -30,8 +30,9 @@ def opening_record(alert: Alert, end: Alert | None) -> Record:
 
 def incident_record(durable: DurableEngine, alert: Alert, end: Alert | None) -> Record:
     engine, desk = durable.engine, durable.desk
-    acknowledged = desk.acknowledged.get(alert.id)
+    raised, acknowledged = desk.raised.get(alert.id), desk.acknowledged.get(alert.id)
     return opening_record(alert, end) | {
+        "raised": raised and timestamp(raised),
         "acknowledged": acknowledged and timestamp(acknowledged),
         "mark": engine.stream(alert.stream).mark_of(alert)
         if alert.stream in engine.streams

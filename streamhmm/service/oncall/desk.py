@@ -37,6 +37,7 @@ class Desk(Struct):
     cursors: dict[str, int] = {}
     actions: list[tuple[int, Action]] = []
     changes: int = 0  # that no replay of observations would make again
+    raised: dict[str, int] = {}  # when each alert opened, by our clock and by id
 
     @property
     def end(self) -> int:
@@ -47,6 +48,8 @@ class Desk(Struct):
 
     def note(self, alerts: Iterable[Alert], now: int) -> None:
         for alert in alerts:
+            if alert.status == "firing":
+                self.raised[alert.id] = now
             if alert.status == "firing" and is_muted(self.mutes, alert, now):
                 self.held[alert.id] = alert
             elif not self.held.pop(alert.id, None):
@@ -84,6 +87,7 @@ class Desk(Struct):
 
     def keep_only(self, ids: Container[str]) -> None:
         self.acknowledged = {id: at for id, at in self.acknowledged.items() if id in ids}
+        self.raised = {id: at for id, at in self.raised.items() if id in ids}
 
     def _post(self, alert: Alert, now: int) -> None:
         if self.cursors:
