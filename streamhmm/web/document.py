@@ -9,13 +9,16 @@ from pathlib import Path
 from streamhmm.formats.records import Record, encode
 
 STATIC = Path(__file__).parent / "static"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.M)
+STYLES = ("uplot/uPlot.min.css", "style.css", "stream.css")
+_IMPORT = re.compile(r'^import \{([^}]*)\} from "\./([\w-]+\.js)";\n', re.M)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function\*?|class|const) ([\w$]+))", re.M)
 
 
 def report_document(title: str, timezone: str, streams: list[Record]) -> str:
     licence = f"/* uPlot: {_read('uplot/LICENSE')} */"
-    script = "\n".join([licence, _read("uplot/uPlot.iife.min.js"), _joined("report.js", set())])
-    style = _read("uplot/uPlot.min.css") + _read("style.css")
+    modules = "const modules = {};\n" + _joined("report.js", set())
+    script = "\n".join([licence, _read("uplot/uPlot.iife.min.js"), modules])
+    style = "".join(map(_read, STYLES))
     report = {"title": title, "timezone": timezone, "streams": streams}
     data = encode(report).decode().replace("<", "\\u003c")
     policy = (
@@ -38,13 +41,19 @@ def report_document(title: str, timezone: str, streams: list[Record]) -> str:
 
 
 def _joined(module: str, seen: set[str]) -> str:
-    """A module after all that it imports. They share one scope, so their names must differ."""
+    """A module after all that it imports, each in a scope of its own."""
     if module in seen:
         return ""
     seen.add(module)
     source = _read(module)
-    imported = "".join(_joined(name, seen) for name in _IMPORT.findall(source))
-    return imported + re.sub(r"^export ", "", _IMPORT.sub("", source), flags=re.M)
+    imported = "".join(_joined(name, seen) for _, name in _IMPORT.findall(source))
+    exports = ", ".join(name for _, name in _EXPORT.findall(source))
+    body = _EXPORT.sub(r"\1", _IMPORT.sub(_as_lookup, source))
+    return f'{imported}modules["{module}"] = (() => {{\n{body}return {{ {exports} }};\n}})();\n'
+
+
+def _as_lookup(found: re.Match[str]) -> str:
+    return f'const {{{found[1].replace(" as ", ": ")}}} = modules["{found[2]}"];\n'
 
 
 def _read(name: str) -> str:

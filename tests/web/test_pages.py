@@ -25,7 +25,7 @@ def test_a_live_update_arrives_and_its_stream_opens_by_keyboard(site, page):
     expect(page.get_by_text("No stream matches")).to_be_visible()
     site.send("tank/live", 10.25)
     expect(page.locator(".streams")).to_contain_text("10.25")
-    page.keyboard.press("Tab")
+    page.get_by_label("Order").press("Tab")
     site.send("tank/live", 10.75)
     expect(page.locator(".streams")).to_contain_text("10.75")  # and the link keeps the focus
     page.keyboard.press("Enter")
@@ -52,7 +52,9 @@ def test_links_keep_the_page_and_the_view(site, page):
 def test_markup_stays_text(site, page):
     publish(site.broker.url, [("tank/bad", "{" + MARKUP)])
     page.goto(f"{site.url}#search=img")
+    page.get_by_role("link", name="could not be used").click()
     expect(page.locator("code")).to_have_text("{" + MARKUP)
+    page.go_back()
     page.get_by_role("link", name=MARKUP).click()
     expect(page.locator("h1")).to_have_text(f"new/{MARKUP}")
     expect(page.get_by_text("There is none yet")).to_be_visible()
@@ -91,8 +93,7 @@ def test_the_page_asks_for_the_token(site, page):
 def test_an_empty_worker_gets_a_first_observation_and_is_lost_and_found(broker, page):
     with Site(broker) as site:
         page.goto(site.url)
-        *_, url, _, payload = shlex.split(page.locator("pre").inner_text())
-        publish(broker.url, [(url.split("/", 3)[3], payload)])
+        assert streamhmm(*shlex.split(page.locator("pre").inner_text())[1:]).status == 0
         expect(page.locator(".streams")).to_contain_text("tank/test")
         site.kill()
         expect(page.get_by_role("status")).to_have_text("Disconnected")

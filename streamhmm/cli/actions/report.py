@@ -18,12 +18,13 @@ from streamhmm.web.diagnostics import diagnose
 from streamhmm.web.summaries import stream_summary
 from streamhmm.web.views import MOST_OBSERVATIONS, StreamPage
 
-MOST_STREAMS = 100
+MOST_STREAMS = 500
 MOST_IN_ALL = 100_000  # observations, so that the file opens quickly
 SHOWN_LEVELS = ("0.05", "0.5", "0.95")  # of the next forecast
 
 
 def stream_pages(loaded: Loaded, steps: int, history: float) -> list[Record]:
+    """Those of the streams that are left out hold only their names."""
     if not len(loaded.batch):
         raise ValueError("there are no rows to report on")
     engine, pieces, forecasts = loaded.engine, [], []
@@ -43,10 +44,11 @@ def stream_pages(loaded: Loaded, steps: int, history: float) -> list[Record]:
     if outcomes:
         origins = outcomes.origins
         scored = outcomes.table(origins, np.concatenate(forecasts)[origins], horizon=1, feature=0)
-    names, rows = engine.names[:MOST_STREAMS], np.concatenate(pieces)
-    limit = min(MOST_OBSERVATIONS, MOST_IN_ALL // len(names))
-    if len(names) < len(engine.names):
-        note(f"the report shows the first {len(names)} of {len(engine.names)} streams")
+    names, rows = engine.names, np.concatenate(pieces)
+    held = set(sorted(names, key=lambda name: not alerts.get(name))[:MOST_STREAMS])
+    limit = min(MOST_OBSERVATIONS, MOST_IN_ALL // len(held))
+    if len(held) < len(names):
+        note(f"the report holds {len(held)} of {len(names):,} streams, those with alerts first")
     if np.bincount(loaded.batch.stream).max() > limit:
         note(f"the charts show each stream's last {limit} rows")
 
@@ -66,7 +68,10 @@ def stream_pages(loaded: Loaded, steps: int, history: float) -> list[Record]:
             "diagnostics": diagnose(results, past, own),
         }
 
-    return [page(row, name, rows[rows["stream"] == row]) for row, name in enumerate(names)]
+    return [
+        page(row, name, rows[rows["stream"] == row]) if name in held else {"stream": name}
+        for row, name in enumerate(names)
+    ]
 
 
 def _latest(stream: StreamView, scored: pl.DataFrame | None) -> Record:

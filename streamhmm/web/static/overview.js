@@ -1,32 +1,46 @@
-// Every stream at a glance, alerting ones first.
+// Every stream at a glance, alerting ones first unless another order is chosen.
 
 import { alertList } from "./alerts.js";
 import { get } from "./api.js";
 import { h, patch } from "./dom.js";
-import { age, counted, figure, isVector, outlook, part, secondsOf } from "./format.js";
-import { amend, link, route } from "./route.js";
-import { sparkline } from "./sparkline.js";
+import { download } from "./download.js";
+import { counted, figure, secondsOf } from "./format.js";
+import { filterChoices, listCard, listQuery, menu } from "./listing.js";
+import { rejectionNote } from "./rejections.js";
+import { link, route } from "./route.js";
+import { streamRows, streamTable } from "./stream-table.js";
 import { welcome } from "./welcome.js";
-import { alertBadge, currentState, table, tile } from "./widgets.js";
+import { tile } from "./widgets.js";
 
-const PAGE = 50;
 const RATE_SECONDS = 10;
-const HEADINGS = ["Stream", "Hidden state", "Recent readings", "Last value", "Next expected", "Heard"];
+const SORTS = [
+  ["", "Alerting first"], ["name", "Name, A to Z"], ["-name", "Name, Z to A"], ["state", "State, A to Z"], ["-state", "State, Z to A"],
+  ["risk", "Highest risk first"], ["-risk", "Lowest risk first"], ["heard", "Last heard first"], ["-heard", "Longest quiet first"],
+];
+const ALERTS = [["", "Alerting or not"], ["any", "Alerting"], ["none", "Not alerting"]];
+const RISKS = [["", "Any risk"], ["0", "Has a limit"], ...[10, 30, 50, 90].map((n) => [`${n / 100}`, `Risk of ${n}% or more`])];
+const SPANS = [[60, "a minute"], [3600, "an hour"], [86400, "a day"]];
+const HEARD = [
+  ["", "Heard at any time"],
+  ...SPANS.map(([seconds, span]) => [`${seconds}`, `Heard within ${span}`]),
+  ...SPANS.map(([seconds, span]) => [`-${seconds}`, `Quiet for over ${span}`]),
+];
 
 export function overview() {
-  const search = h("input", {
-    type: "search", placeholder: "Search streams  ( / )", "aria-label": "Search streams",
-    value: route().search, oninput: () => amend({ search: search.value, page: null }),
-  });
-  const tiles = h("dl.tiles"), list = h("div"), pages = h("nav.pages", { "aria-label": "Pages" });
-  const streams = h("section.card", { hidden: true }, h("div.heading", h("h2", "Streams"), search), list, pages);
-  const [empty, alerts, rejections] = [0, 1, 2].map(() => h("section.card"));
+  let shown = [];
+  const menus = {
+    alert: menu("alert", "Alert"), state: menu("state", "State"), risk: menu("risk", "Risk of passing a limit"),
+    heard: menu("heard", "Last heard"), sort: menu("sort", "Order"),
+  };
+  const save = () => download("streams", streamRows(shown));
+  const card = listCard({ title: "Streams", search: "Search streams", menus: Object.values(menus), save });
+  const notes = h("div.stack"), tiles = h("dl.tiles"), help = h("section.card"), alerts = h("section.card");
+  card.element.hidden = true;
   const element = h("div.stack",
     h("div", h("h1", "What state is each feed in, and what comes next?"),
       h("p.lede", "A hidden Markov model follows every stream. With each reading it updates the state, forecasts the next one, and raises an alert if the reading does not fit.")),
-    tiles, empty, streams, alerts, rejections);
+    notes, tiles, help, card.element, alerts);
   const counts = [];
-  const page = () => Math.max(parseInt(route().page) || 1, 1);
 
   function rate({ now, observations }) {
     const second = secondsOf(now);
@@ -36,68 +50,46 @@ export function overview() {
     return second > then ? `${figure(+(Math.max(observations - earlier, 0) / (second - then)).toPrecision(2))} a second` : "so far";
   }
 
-  function load() {
-    const wanted = { search: route().search ?? "", offset: PAGE * (page() - 1), limit: PAGE, recent: 80 };
-    return Promise.all([get("worker"), get("streams", wanted), get("alerts", { limit: 5 })]);
+  function query() {
+    const { search, alert, state, risk, sort, heard } = route();
+    const span = heard?.startsWith("-") ? { quiet_for: heard.slice(1) } : { heard_within: heard };
+    return listQuery({ search, alert, state, risk, sort, ...span, recent: 80 });
   }
 
-  function show([worker, found, recent]) {
-    if (document.activeElement !== search) search.value = route().search ?? "";
+  const load = () => Promise.all([get("worker"), get("streams", query()), get("alerts", { limit: 5 }), filterChoices()]);
+
+  function show([worker, found, recent, { states, kinds }]) {
+    shown = found.streams;
+    menus.alert.show([...ALERTS, ...kinds.map((kind) => [kind, `Alert: ${kind}`])]);
+    menus.state.show([["", "Any state"], ...states.map((state) => [state, `State: ${state}`])]);
+    menus.risk.show(RISKS);
+    menus.heard.show(HEARD);
+    menus.sort.show(SORTS);
+    patch(notes, worker.rejections.length > 0 && rejectionNote(worker), worker.dormant > 0 && dormantNote(worker));
     patch(tiles,
       tile("Streams", figure(worker.streams), `from ${counted(worker.feeds.length, "feed")}`),
-      tile("Open alerts", figure(worker.open_alerts), worker.open_alerts ? "listed first below" : "all is as expected", worker.open_alerts),
+      tile("Open alerts", figure(worker.open_alerts), alertsInWords(worker), worker.open_alerts),
       tile("Observations", figure(worker.observations), rate(worker)));
-    streams.hidden = tiles.hidden = !worker.streams;
-    patch(empty, !worker.streams && welcome(worker));
-    patch(list, found.streams.length ? streamTable(found.streams, worker.now) : h("p.muted", "No stream matches."));
-    patch(pages, (found.total > PAGE || page() > 1) && pager(found, page()));
-    patch(alerts, recent.total > 0 && [h("h2", "Latest alerts"), alertList(recent.alerts, { withStreams: true })]);
-    patch(rejections, worker.rejections.length > 0 && rejected(worker));
+    card.element.hidden = tiles.hidden = !worker.streams;
+    patch(help, worker.welcome && welcome(worker, shown));
+    card.show(found, shown.length, [
+      found.unrated > 0 && h("p.muted", { "data-key": "unrated" }, `Still working out the risk of ${counted(found.unrated, "stream")}, which may be missing or out of order.`),
+      shown.length ? streamTable(shown, worker.now) : h("p.muted", "No stream matches. ", h("a", { href: "#" }, "Show all")),
+    ]);
+    patch(alerts, recent.total > 0 && [
+      h("div.heading", h("h2", "Latest alerts"), h("a", { href: link({ list: "alerts" }) }, `All ${figure(recent.total)} →`)),
+      alertList(recent.alerts, { withStreams: true, now: worker.now }),
+    ]);
   }
 
-  function focusSearch(event) {
-    if (event.key !== "/" || event.target === search) return;
-    event.preventDefault();
-    search.focus();
-  }
-
-  addEventListener("keydown", focusSearch);
-  return { element, load, show, close: () => removeEventListener("keydown", focusSearch) };
+  return { element, query, load, show, close: card.close };
 }
 
-function streamTable(streams, now) {
-  return h("table.streams",
-    h("thead", h("tr", HEADINGS.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", streams.map((stream) => streamRow(stream, now))));
+function alertsInWords({ open_alerts: open, unready, welcome: modelless }) {
+  if (open) return h("a", { href: link({ list: "alerts", status: "firing" }) }, "See them");
+  if (unready) return "but no readings are coming in";
+  return modelless ? "but there is no model yet" : "all is as expected";
 }
 
-function streamRow(stream, now) {
-  const { open_alerts: alerts, value } = stream;
-  const cell = (label, main, detail) => h("td", { "data-label": label }, h("div", main), h("small", detail));
-  return h(alerts.length ? "tr.alarming" : "tr",
-    h("td", h("a", { href: link({ stream: stream.stream }) }, stream.stream),
-      alerts.length > 0 && h("small", alertBadge(alerts[0].kind), alerts[0].message)),
-    cell("State", ...currentState(stream)),
-    h("td", sparkline(stream.recent)),
-    cell("Last", figure(part(value)), isVector(value) && Object.keys(value)[0]),
-    cell("Next", ...outlook(stream.forecast)),
-    h("td.muted", age(stream.heard, now)));
-}
-
-function pager({ total, offset, streams }, page) {
-  const to = (target, text, possible) =>
-    h("a", { href: possible && link({ ...route(), page: target }) }, text);
-  return [
-    to(Math.max(Math.min(page - 1, Math.ceil(total / PAGE)), 1), "← Previous", page > 1),
-    h("span.muted", streams.length > 0 && `${figure(offset + 1)} to ${figure(offset + streams.length)} of ${figure(total)}`),
-    to(page + 1, "Next →", offset + PAGE < total),
-  ];
-}
-
-function rejected({ rejections, now }) {
-  return [
-    h("h2", "Messages that could not be used"),
-    table(["When", "Topic", "Reason", "Payload"],
-      rejections.map((r) => [age(r.ts, now), r.topic, r.reason, h("code", r.payload)])),
-  ];
-}
+const dormantNote = ({ dormant }) =>
+  h("p.note", `Not listed: ${counted(dormant, "stream")} that no feed reads any more. Their history is kept, and they return with their feed.`);

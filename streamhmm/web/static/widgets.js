@@ -7,7 +7,7 @@ import { stateVariable, themeButton } from "./theme.js";
 export function masthead(...extras) {
   const logo = h("svg", { viewBox: "0 0 32 32", "aria-hidden": "true" },
     h("rect", { width: 32, height: 32, rx: 7 }), h("path", { d: "M5 22h7V10h8v8h7" }));
-  return h("header.masthead", h("a.brand", { href: "#" }, logo, "streamhmm"), extras, themeButton());
+  return h("header.masthead", h("a.brand", { href: "#", "aria-label": "streamhmm" }, logo, h("span", "streamhmm")), extras, themeButton());
 }
 
 export const tile = (label, value, detail, alarming) =>
@@ -16,8 +16,10 @@ export const tile = (label, value, detail, alarming) =>
 export const stateLabel = (name, index) =>
   h("span.state", h("i", { style: `background: var(${stateVariable(index)})` }), name);
 
-export function currentState({ state, belief, states }) {
-  if (!belief) return [h("span.muted", "learning"), "no model yet"];
+const progress = ({ readings, needed }) => (readings < needed ? `${readings} of ${needed} readings` : "fitting a model");
+
+export function currentState({ state, belief, states, learning }) {
+  if (!belief) return [h("span.muted", "learning"), learning ? progress(learning) : "no model yet"];
   return [stateLabel(state, states.indexOf(state)), `${belief[state] > 0.99 ? "over 99%" : percent(belief[state])} sure`];
 }
 
