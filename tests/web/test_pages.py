@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.brokers import publish
 from tests.commands import streamhmm
 from tests.web.sites import CROWD, LEVELS, MARKUP, TANK, TOKEN, Site
+from tests.workers import command
 
 
 def picture(page):
@@ -93,7 +94,7 @@ def test_the_page_asks_for_the_token(site, page):
 def test_an_empty_worker_gets_a_first_observation_and_is_lost_and_found(broker, page):
     with Site(broker) as site:
         page.goto(site.url)
-        assert streamhmm(*shlex.split(page.locator("pre").inner_text())[1:]).status == 0
+        command(*shlex.split(page.locator("pre").inner_text())[1:])
         expect(page.locator(".streams")).to_contain_text("tank/test")
         site.kill()
         expect(page.get_by_role("status")).to_have_text("Disconnected")
@@ -112,7 +113,8 @@ def test_a_report_needs_nothing_but_itself(page, tmp_path):
     assert streamhmm("report", tmp_path / "tanks.csv", *flags).status == 0
     page.on("request", lambda request: requested.append(request.url))
     page.goto(report.as_uri())
-    page.get_by_label("Stream", exact=True).select_option(index=1)
+    page.get_by_label("Stream", exact=True).select_option("first")
+    page.go_back()  # to the other, which is first in order
     expect(page.locator("h1")).to_contain_text(MARKUP)
     expect(page.locator(".firing")).to_contain_text("500")
     expect(page.get_by_text("Autocorrelation of errors")).to_be_visible()

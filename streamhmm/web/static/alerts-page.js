@@ -16,7 +16,7 @@ export function alertsPage() {
   let shown = [];
   const statuses = menu("status", "Status"), kinds = menu("kind", "Kind");
   const save = () => download("alerts", [[...COLUMNS, "ended"], ...shown.map((one) => [...COLUMNS.map((key) => one[key]), one.ended?.ts])]);
-  const card = listCard({ title: "Last to arrive first", search: "Search by stream", menus: [statuses, kinds], save });
+  const card = listCard({ title: "By arrival", search: "Search by stream", menus: [statuses, kinds], save });
   const locked = h("p.lede"), muted = h("section.card");
   const element = h("div.stack.all-alerts", h("div", h("h1", "Alerts"), locked), muted, card.element);
 

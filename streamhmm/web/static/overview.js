@@ -21,7 +21,7 @@ const ALERTS = [["", "Alerting or not"], ["any", "Alerting"], ["none", "Not aler
 const RISKS = [["", "Any risk"], ["0", "Has a limit"], ...[10, 30, 50, 90].map((n) => [`${n / 100}`, `Risk of ${n}% or more`])];
 const SPANS = [[60, "a minute"], [3600, "an hour"], [86400, "a day"]];
 const HEARD = [
-  ["", "Heard at any time"],
+  ["", "Heard any time"],
   ...SPANS.map(([seconds, span]) => [`${seconds}`, `Heard within ${span}`]),
   ...SPANS.map(([seconds, span]) => [`-${seconds}`, `Quiet for over ${span}`]),
 ];

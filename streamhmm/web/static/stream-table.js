@@ -44,7 +44,7 @@ function streamRow(stream, now, risky) {
 }
 
 const limitInWords = ({ feature, side, limit, steps }) =>
-  `${feature ?? ""} ${side} ${figure(limit)} ${steps > 1 ? `within ${steps} steps` : "next"}`.trim();
+  `${feature ?? ""} ${side} ${figure(limit)} ${steps > 1 ? `in ${steps} steps` : "next"}`.trim();
 
 /** With a row for each feature of a vector, and the numbers unrounded. */
 export function streamRows(streams) {

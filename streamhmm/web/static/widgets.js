@@ -7,7 +7,7 @@ import { stateVariable, themeButton } from "./theme.js";
 export function masthead(...extras) {
   const logo = h("svg", { viewBox: "0 0 32 32", "aria-hidden": "true" },
     h("rect", { width: 32, height: 32, rx: 7 }), h("path", { d: "M5 22h7V10h8v8h7" }));
-  return h("header.masthead", h("a.brand", { href: "#", "aria-label": "streamhmm" }, logo, h("span", "streamhmm")), extras, themeButton());
+  return h("header.masthead", h("a.brand", { href: "#" }, logo, "streamhmm"), extras, themeButton());
 }
 
 export const tile = (label, value, detail, alarming) =>
