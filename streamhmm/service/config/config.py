@@ -201,7 +201,7 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
     except (ValueError, SettingsError) as error:
         cause = _YAML_NAME.sub(r"\1; put the value in quotes", str(error))
         raise ValueError(f"{path}: {cause}" if path else cause) from None
-    url = (flags or {}).get("broker", {}).get("url")
+    url = ((flags or {}).get("broker") or {}).get("url")
     config._origin = Origin(path and path.resolve(), bool(url), "@" in (url or ""))
     return config
 
