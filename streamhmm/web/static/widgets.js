@@ -16,8 +16,10 @@ export const tile = (label, value, detail, alarming) =>
 export const stateLabel = (name, index) =>
   h("span.state", h("i", { style: `background: var(${stateVariable(index)})` }), name);
 
-export function currentState({ state, belief, states }) {
-  if (!belief) return [h("span.muted", "learning"), "no model yet"];
+const progress = ({ readings, needed }) => (readings < needed ? `${readings} of ${needed} readings` : "fitting a model");
+
+export function currentState({ state, belief, states, learning }) {
+  if (!belief) return [h("span.muted", "learning"), learning ? progress(learning) : "no model yet"];
   return [stateLabel(state, states.indexOf(state)), `${belief[state] > 0.99 ? "over 99%" : percent(belief[state])} sure`];
 }
 
