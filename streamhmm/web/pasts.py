@@ -17,7 +17,7 @@ _SCORES = ("p_value", "anomaly_score")
 _FIELDS = ("model", "state", "belief", "expected", *_SCORES)
 
 
-def judgements(stream: DetachedStream, past: Past, seq: Ints, results: Table | None) -> Record:
+def judgements(stream: DetachedStream, past: Past, seq: Ints, results: Table | None) -> Columns:
     """Of the last readings of `past`, whose results are those with these `seq`."""
     published, kept = np.zeros(len(seq), np.bool_), Columns()
     if results:
@@ -31,7 +31,25 @@ def judgements(stream: DetachedStream, past: Past, seq: Ints, results: Table | N
         column[published] = _absent(column)
     for name, column in kept.items():
         columns[name] = np.where(published, column, columns.get(name, column))
-    return {"published": published.tolist()} | dict.fromkeys(_FIELDS) | _lists(columns)
+    return {("published",): published} | columns
+
+
+def joined(pieces: list[Columns]) -> Columns:
+    """End to end. A piece may lack a column, if its models had no such state."""
+    names = {name: column for piece in pieces for name, column in piece.items()}
+    return {
+        name: np.concatenate(
+            [
+                piece[name] if name in piece else np.full(len(piece["published",]), _absent(like))
+                for piece in pieces
+            ]
+        )
+        for name, like in names.items()
+    }
+
+
+def judgement_lists(columns: Columns) -> Record:
+    return dict.fromkeys(_FIELDS) | _lists(columns)
 
 
 def forecast_columns(table: Table) -> Record:

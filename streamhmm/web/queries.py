@@ -37,7 +37,8 @@ def span(request: web.Request, zone: str) -> Span:
                 text=f"`{name}` is a time, like 2026-03-01T09:30:00Z"
             ) from None
 
-    return Span(read("from"), read("to"), read("at"))
+    last = 10**6 * number(request, "last", 0, 1, 10**11) if "last" in request.query else None
+    return Span(read("from"), read("to"), read("at"), last, number(request, "thin", 0, 0, 1) == 1)
 
 
 def known_stream(host: Host, request: web.Request) -> tuple[DurableEngine, StreamView]:
