@@ -52,7 +52,7 @@ function origin({ states, family, given, pinned, shared, forecasts_from, seasons
 function reads({ level, spread, offset, probabilities }) {
   if (offset != null) return Math.abs(offset) < 0.5 ? "about as usual for the time" : `${offset > 0 ? "above" : "below"} what is usual for the time`;
   if (probabilities) return `${level}, ${percent(probabilities[level])} of the time`;
-  const one = (mean, sd) => (mean == null ? `moves ${roughly(sd)} times as much as usual` : `${figure(mean)}\u00a0±\u00a0${roughly(sd)}`);
+  const one = (mean, sd) => (mean == null ? `moves ${roughly(sd)} times as much as usual` : `${figure(mean, sd)}\u00a0±\u00a0${roughly(sd)}`);
   if (!isVector(spread)) return one(level, spread);
   return Object.keys(spread).map((name) => h("div", `${name} ${one(level?.[name], spread[name])}`));
 }

@@ -2,8 +2,6 @@
 
 import { colour, stateVariable } from "./theme.js";
 
-const BAND_REACH = 3; // steps either side of its reading, so that a long gap stays empty
-
 const px = (size) => size * devicePixelRatio;
 const across = (plot, x) => plot.valToPos(x, "x", true);
 const up = (plot, y) => plot.valToPos(y, "y", true);
@@ -23,28 +21,71 @@ export const painted = (current, ...painters) => (plot) => {
 
 export function paintBands(plot, line) {
   for (const [low, high] of line.bands) {
-    ribbon(plot, line, low, high, 0, line.size, colour("--band"), BAND_REACH * line.step);
-    ribbon(plot, line, low, high, line.size, line.x.length, colour("--fan"));
+    ribbon(plot, line, low, high, 0, line.size, colour("--band"), line.own);
+    ribbon(plot, line, low, high, line.size, line.x.length, colour("--fan"), line.own);
   }
 }
 
 export function paintBeliefs(plot, line) {
   let floor = line.x.map(() => 0);
-  line.beliefs.forEach((belief, k) => {
-    const top = floor.map((y, i) => y + belief[i]), fill = colour(stateVariable(k));
+  line.shares.forEach((belief, k) => {
+    const top = floor.map((y, i) => y + belief[i]), fill = colour(stateVariable(k, line.names[k]));
     plot.ctx.globalAlpha = 0.92;
-    ribbon(plot, line, floor, top, 0, line.size, fill);
+    ribbon(plot, line, floor, top, 0, line.size, fill, line.lasting);
     plot.ctx.globalAlpha = 0.45;
-    ribbon(plot, line, floor, top, line.size, line.x.length, fill);
+    ribbon(plot, line, floor, top, line.size, line.x.length, fill, line.lasting);
     floor = top;
   });
+}
+
+/** The line through the readings: broken at a gap, and level while a value is held. */
+export function paintTrace(plot, { x, y, size, gaps, hold, lanes, lasting }) {
+  if (lanes.length && !hold) return;
+  const { ctx } = plot, [first, last] = plot.series[0].idxs;
+  ctx.beginPath();
+  for (let i = Math.max(first - 1, 0), joined = false; i < Math.min(last + 2, size); i++) {
+    if (y[i] != null) {
+      ctx[joined && !gaps[i] ? "lineTo" : "moveTo"](across(plot, x[i]), up(plot, y[i]));
+      if (hold) ctx.lineTo(across(plot, lasting.ends[i]), up(plot, y[i]));
+    }
+    joined = y[i] != null;
+  }
+  Object.assign(ctx, { strokeStyle: colour(hold ? "--muted" : "--trace"), lineWidth: px(1) });
+  ctx.stroke();
+}
+
+export function paintLimits(plot, { x, limits }) {
+  const { ctx, bbox } = plot;
+  Object.assign(ctx, { strokeStyle: colour("--alert"), lineWidth: px(1.25) });
+  ctx.setLineDash([px(6), px(4)]);
+  for (const { levels } of limits) {
+    ctx.beginPath();
+    levels.forEach((level, i) => {
+      if (level == null) return;
+      ctx.lineTo(across(plot, x[i]), up(plot, level));
+      ctx.lineTo(i + 1 < x.length ? across(plot, x[i + 1]) : bbox.left + bbox.width, up(plot, level));
+    });
+    ctx.stroke();
+  }
+}
+
+export function paintExcluded(plot, { excluded }) {
+  const { ctx, bbox } = plot;
+  for (const [from, to] of excluded) {
+    const left = Math.max(across(plot, from), bbox.left), width = across(plot, to) - left;
+    if (width < 0) continue;
+    ctx.fillStyle = colour("--excluded");
+    ctx.fillRect(left, bbox.top, Math.max(width, px(1)), bbox.height);
+    ctx.fillStyle = colour("--muted");
+    if (width > px(64)) label(plot, "excluded", left + px(6), "left");
+  }
 }
 
 /** Each reading in the colour of its likeliest state. */
 export function paintReadings(plot, line) {
   const { ctx } = plot, [first, last] = plot.series[0].idxs;
   const radius = Math.max(px(1), Math.min(px(3), (0.6 * plot.bbox.width) / (last - first + 1)));
-  const fills = line.names.map((_, k) => colour(stateVariable(k))), plain = colour("--muted");
+  const fills = line.names.map((name, k) => colour(stateVariable(k, name))), plain = colour("--muted");
   for (let i = first; i <= last; i++) {
     if (line.y[i] == null) continue;
     ctx.fillStyle = fills[line.likeliest[i]] ?? plain;
@@ -67,7 +108,6 @@ export function paintAlerts(plot, line) {
   }
 }
 
-/** The line between what has happened and what is forecast. */
 /** The reading that a link asked for. */
 export function paintMarked(plot, line) {
   if (line.marked == null) return;
@@ -76,9 +116,10 @@ export function paintMarked(plot, line) {
   ctx.fillRect(across(plot, line.x[line.marked]) - px(1), bbox.top, px(2), bbox.height);
 }
 
+/** The line between what has happened and what is forecast. */
 export function paintNow(plot, line) {
   if (line.x.length === line.size) return;
-  const { ctx, bbox } = plot, left = across(plot, edge(line, line.size));
+  const { ctx, bbox } = plot, left = across(plot, line.lasting.starts[line.size]);
   ctx.fillStyle = colour("--muted");
   for (let y = 0; y < bbox.height; y += px(7)) ctx.fillRect(left, bbox.top + y, px(1), px(4));
   const room = bbox.left + bbox.width - left;
@@ -92,19 +133,14 @@ function label({ ctx, bbox }, text, x, align) {
   return x - ctx.measureText(text).width;
 }
 
-/** Where the step of reading `i` begins. */
-function edge({ x, step }, i) {
-  return i === 0 ? x[0] - step / 2 : i === x.length ? x[i - 1] + step / 2 : (x[i - 1] + x[i]) / 2;
-}
-
 /** Fill between two stepped lines, as one path so that no seams show. */
-function ribbon(plot, line, low, high, from, to, fill, reach = Infinity) {
+function ribbon(plot, line, low, high, from, to, fill, { starts, ends }) {
   const { ctx } = plot, [first, last] = plot.series[0].idxs;
   ctx.beginPath();
   for (let i = Math.max(from, first - 1); i < Math.min(to, last + 2); i++) {
     if (low[i] == null || high[i] == null) continue;
-    const left = Math.round(across(plot, Math.max(edge(line, i), line.x[i] - reach)));
-    const right = Math.round(across(plot, Math.min(edge(line, i + 1), line.x[i] + reach)));
+    const left = Math.round(across(plot, starts[i]));
+    const right = Math.round(across(plot, ends[i]));
     const top = up(plot, high[i]);
     ctx.rect(left, top, right - left, up(plot, low[i]) - top);
   }

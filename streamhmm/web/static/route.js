@@ -7,6 +7,11 @@ export function link(parameters) {
   return `#${new URLSearchParams(given).toString().replaceAll("%2F", "/").replaceAll("%3A", ":")}`;
 }
 
+/** Change the view, so that Back returns to this one. */
+export function visit(parameters) {
+  location.assign(link({ ...route(), ...parameters }));
+}
+
 /** Change the view without adding to the browser's history. */
 export function amend(parameters) {
   location.replace(link({ ...route(), ...parameters }));

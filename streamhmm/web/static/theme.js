@@ -3,9 +3,12 @@
 import { h } from "./dom.js";
 
 const STATE_COLOURS = 7;
+const ORDERED_STATES = ["off", "very low", "low", "normal", "on", "high", "very high"];
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
-export const stateVariable = (index) => `--state-${index % STATE_COLOURS}`;
+/** States that are named for their level run from cold to hot. Others take the colour of their place. */
+export const stateVariable = (index, name) =>
+  (ORDERED_STATES.includes(name) ? `--level-${name.replace(" ", "-")}` : `--state-${index % STATE_COLOURS}`);
 
 /** A canvas cannot use CSS variables, so charts look them up. */
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
