@@ -23,6 +23,8 @@ def judgements(stream: DetachedStream, past: Past, seq: Ints, results: Table | N
     if results:
         # A late reading's result was about the newest one, and says nothing of its own time.
         timely = ~results.rows["late"]
+        if stream.model:  # nor does one from before the first model, where a replay can
+            timely &= results.model.astype(np.bool_)
         places = places_of(seq, results.rows["seq"][timely])
         published = places >= 0
         kept = {n: picked(c[timely], places, _absent(c)) for n, c in _published(results).items()}

@@ -4,10 +4,10 @@ import numpy as np
 
 from streamhmm.base.times import MICROSECOND, NO_TIME
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.step.clock import LONGEST_GAP
 from streamhmm.hmm.kernels.compiling import Flags, Floats, Ints
 
 SKIPPED = 1.75  # intervals between two readings, beyond which a step lies between them
+LONGEST_HOLD = 1000  # intervals for which the engine holds a value
 UNUSUAL = 3  # times the waits that nine in ten are within, where no interval is given
 SHORTEST_GAP = 10_000_000  # microseconds, likewise
 
@@ -32,7 +32,7 @@ def after_skips(feed: Feed, times: Ints) -> Flags:
 def after_gaps(feed: Feed, times: Ints) -> Flags:
     """The readings before which nothing is known. A held value is known, for a while."""
     if feed.settings.hold and feed.settings.interval:
-        return _waits(times) > LONGEST_GAP * (feed.settings.interval // MICROSECOND)
+        return _waits(times) > LONGEST_HOLD * (feed.settings.interval // MICROSECOND)
     return after_skips(feed, times)
 
 

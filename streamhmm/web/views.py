@@ -162,8 +162,8 @@ class StreamPage:
     @cached_property
     def _window(self) -> slice:
         window = self._span.among(self._ordered.ts, self._limit)
-        if self._span.thin and self._stream.feed.settings.hold:  # with the value then in force
-            return slice(max(window.start - 1, 0), window.stop)
+        if self._span.thin and self._stream.feed.settings.hold:  # with the changes either side
+            return slice(max(window.start - 1, 0), min(window.stop + 1, len(self._ordered)))
         return window
 
     @cached_property

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from streamhmm.web.thinning import outline
+from streamhmm.engine.step.clock import LONGEST_GAP
+from streamhmm.web.thinning import LONGEST_HOLD, outline
 from tests.brokers import MOSQUITTO, PATIENCE, Embedded, Mosquitto
 from tests.web.sites import LEVELS, PINNED, TANK, TANKS, Site
 
@@ -99,6 +100,7 @@ def test_a_gap_is_in_no_state_and_has_no_stale_range_after_it(site):
 
 
 def test_a_held_state_is_drawn_for_as_long_as_it_was_held(site, visit):
+    assert LONGEST_HOLD == LONGEST_GAP
     changes = [(60 * hour + at, x) for hour in range(6) for at, x in ((0, 20), (9, 10))]
     site.send("held", [{"ts": START + 60 * at, "value": x} for at, x in changes])
     page = visit("stream=held&view=path&from=2023-11-14T22:13:20Z&to=2023-11-15T03:13:20Z")

@@ -19,12 +19,12 @@ export function aheadCard() {
     element.hidden = !forecast.length;
     if (element.hidden) return;
     const limits = limitsOn(history, feature), [{ probabilities, ts, belief }] = forecast;
-    const headings = [ts ? "For" : "Step", ...(probabilities ? ["Likeliest", "Chance"] : ["Median", "90% range"]), "Likeliest state"];
-    patch(content, table([...headings, ...limits.map((limit) => `Chance ${limitInWords(limit)} by then`)], forecast.map((step) => {
+    const headings = [ts ? "For" : "Step", ...(probabilities ? ["Likeliest", "Chance"] : ["Median", "90% range"])];
+    patch(content, table([...headings, ...limits.map((limit) => `Chance ${limitInWords(limit)} by then`), "Likeliest state"], forecast.map((step) => {
       const state = likeliestOf(step.belief);
       return [
-        stepInWords(step), ...outlook(step, feature), stateLabel(state, Object.keys(belief).indexOf(state)),
-        ...limits.map((limit) => likelihood(chanceBy(step, limit))),
+        stepInWords(step), ...outlook(step, feature), ...limits.map((limit) => likelihood(chanceBy(step, limit))),
+        stateLabel(state, Object.keys(belief).indexOf(state)),
       ];
     })));
     sheet = () => [stream, forecast.map((step) => ({

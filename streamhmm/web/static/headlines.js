@@ -1,6 +1,6 @@
 // The tiles at the top of a stream's page.
 
-import { age, counted, duration, figure, fromTo, likelihood, moment, outlook, part, percent, secondsOf, when } from "./format.js";
+import { age, counted, display, duration, figure, fromTo, likelihood, moment, outlook, part, percent, secondsOf, when } from "./format.js";
 import { limitsOn } from "./timeline.js";
 import { currentState, tile } from "./widgets.js";
 
@@ -17,7 +17,7 @@ export const chanceBy = (step, { rule, comparison }) => (rule ? step.p_rules?.[r
 export function tilesNow({ latest, history, forecast }, line, feature, now) {
   const [state, sureness] = currentState(latest), [low, high] = line.lanes.length ? [] : line.bands[0] ?? [];
   const spread = high?.findLast((y) => y != null) - low?.findLast((y) => y != null);
-  const isReplayed = latest.coverage == null && !line.thinned, scores = isReplayed ? scoresOf(line) : latest;
+  const isReplayed = latest.coverage == null && !line.thinned, scores = !isReplayed ? latest : line.lanes.length ? symbolScores(history) : numberScores(line);
   const source = isReplayed && scores.coverage != null ? ", replayed over these readings" : "";
   return [
     tile("Hidden state", state, [sureness, ...stayInWords(latest)].join(" · ")),
@@ -47,7 +47,7 @@ function stayInWords({ ts, state_since: since, forecast }) {
 
 /** A reading is as old as its own time, whenever it arrived. */
 function lastInWords(latest, feature, now) {
-  const time = now ? age(latest.ts ?? latest.heard, now) : when(latest);
+  const time = now && !display.dates ? age(latest.ts ?? latest.heard, now) : when(latest);
   return part(latest.value, feature) == null ? `missing from the reading of ${time}` : time;
 }
 
@@ -58,7 +58,7 @@ function chanceTile(limit, forecast) {
 }
 
 /** For a stream that has no track record yet, as after an import. */
-function scoresOf({ y, centres, bands, lanes }) {
+function numberScores({ y, centres, bands, lanes }) {
   const [low, high] = (!lanes.length && bands[0]) || [];
   const scored = [...y.keys()].filter((i) => [y[i], y[i - 1], low?.[i], centres[i]].every((value) => value != null));
   if (scored.length < FEWEST_SCORED) return {};
@@ -66,6 +66,18 @@ function scoresOf({ y, centres, bands, lanes }) {
   return {
     coverage: total((i) => low[i] <= y[i] && y[i] <= high[i]) / scored.length,
     skill: naive ? 1 - total((i) => Math.abs(y[i] - centres[i])) / naive : null,
+  };
+}
+
+function symbolScores({ value, p_value: p, expected }) {
+  const chances = Object.entries(expected?.probabilities ?? {});
+  const scored = [...value.keys()].filter((i) => value[i] != null && value[i - 1] != null && chances[0]?.[1][i] != null);
+  if (scored.length < FEWEST_SCORED) return {};
+  const likeliest = (i) => chances.reduce((best, own) => (own[1][i] > best[1][i] ? own : best))[0];
+  const count = (holds) => scored.filter(holds).length, naive = count((i) => value[i] !== value[i - 1]);
+  return {
+    coverage: count((i) => p[i] >= 0.1) / scored.length,
+    skill: naive ? 1 - count((i) => value[i] !== likeliest(i)) / naive : null,
   };
 }
 

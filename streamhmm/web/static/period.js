@@ -43,6 +43,7 @@ export function periodFields(labels, onchange) {
       inputs.forEach((input, i) => {
         const type = display.dates ? "date" : "datetime-local";
         if (input.type !== type) input.type = type;
+        if (!range) return void (input.value = "");
         // The first date is the first whose midnight is in the period.
         const seconds = range[i] + (display.dates && i === 0 ? 86399 : 0);
         input.value = wallTime(seconds, display.timeZone).slice(0, display.dates ? 10 : 19);

@@ -98,16 +98,16 @@ export function streamPage({ back = true } = {}) {
     const backToNow = () => h("a", { href: link({ ...route(), ...PRESENT }) }, "Back to now");
     patch(then, !then.hidden && [momentInWords(line, at), " ", backToNow()]);
     patch(tiles, then.hidden ? tilesNow(page, line, feature, now) : tilesThen(line, feature));
-    patch(caption, h("span", extentInWords(line), " ", ranged && then.hidden && backToNow()), h("span.hint", CHART_HINT));
+    patch(caption, h("span", extentInWords(line, range()), " ", ranged && then.hidden && backToNow()), h("span.hint", CHART_HINT));
     patch(readingsKey, key(line));
     patch(statesKey, line.names.map(stateLabel), h("span", VIEWS[view()][1]));
     patch(model, modelCard(page.model, line.timed ? line.step : 0));
-    patch(alerts, h("h2", "Alerts"), page.alerts.length ? alertList(page.alerts, { linked: Boolean(now) }) : h("p.muted", "None on record."));
+    patch(alerts, h("h2", "Alerts"), page.alerts.length ? alertList(page.alerts, { linked: Boolean(now), now }) : h("p.muted", "None on record."));
     patch(refits, h("h2", "Refits"), refitList(page.refits, page.model?.version));
     ahead.show(page, feature);
     stays.show(page);
     controls.show(line, range());
-    tools.show(page, now && line.timed && range(), Boolean(now));
+    tools.show(page, ranged && range(), Boolean(now));
     chart.draw(line);
   }
 
@@ -124,10 +124,11 @@ function momentInWords({ ts }, at) {
   return `Showing the readings around ${moment(1000 * at)}.`;
 }
 
-function extentInWords({ size, readings, thinned, timed }) {
+function extentInWords({ x, size, readings, thinned, timed }, [from, to]) {
+  const inView = thinned ? readings : x.slice(0, size).filter((own) => own >= from && own <= to).length;
   const zone = display.timeZone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const count = !size ? "No readings are kept from this period"
-    : `${counted(readings, "reading")}${thinned ? `, thinned to ${figure(size)} with the highs and lows kept` : ""}`;
+  const count = !inView ? "No readings are kept from this period"
+    : `${counted(inView, "reading")}${thinned ? `, thinned to ${figure(size)} with the highs and lows kept` : ""}`;
   return `${count}. ${timed ? `${display.dates ? "Dates" : "Times"} are in ${zone}` : "They are drawn by number"}.`;
 }
 

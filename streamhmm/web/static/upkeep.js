@@ -7,14 +7,14 @@ import { canWrite, order } from "./orders.js";
 import { periodFields } from "./period.js";
 
 export function upkeep() {
-  const fields = periodFields(["Exclude from", "until"], () => (edited = true));
+  const fields = periodFields(["Start", "End"], () => (edited = true));
   const periods = h("ul.entries", { onclick: undo }), outcome = h("p", { "aria-live": "polite", hidden: true });
   const sure = h("div", { hidden: true },
     h("p", "Forget this stream's model, marks and track record, and learn afresh? Its readings are kept."),
     h("div.controls", h("button.wrong", { onclick: reset }, "Yes, reset"), h("button", { onclick: () => ask(false) }, "Cancel")));
   const resetButton = h("button", { onclick: () => ask(true) }, "Reset…");
   const form = h("form.controls", { onsubmit: exclude }, fields.element, h("button", "Exclude"));
-  const actions = h("div", h("p.muted", "An excluded period counts as missing, and the model is learned again without it."), form);
+  const actions = h("div", h("p.muted", "An excluded period counts as missing, and the model is learned again without it. Zoom to one, or type it."), form);
   const element = h("section.card.upkeep", { hidden: true },
     h("div.heading", h("h2", "What it learns from"), resetButton), sure, actions, outcome, periods);
   let stream, excluded, edited = false;
@@ -47,13 +47,13 @@ export function upkeep() {
     send("streams/reset");
   }
 
-  /** The fields follow the `range` on the chart until they are edited. */
+  /** The fields follow any `range` that was chosen on the chart, until they are edited. */
   function show(page, range, isLive) {
     [stream, excluded] = [page.stream, page.history.excluded];
     const may = isLive && canWrite();
     element.hidden = !may && !excluded.length;
-    [resetButton.hidden, actions.hidden] = [!may, !(may && range)];
-    if (range && !edited) fields.write(range);
+    [resetButton.hidden, actions.hidden] = [!may, !(may && page.latest.ts)];
+    if (!edited) fields.write(range);
     patch(periods, excluded.map(({ from, to }, i) => h("li.heading",
       h("span", `Excluded: ${moment(from)} to ${moment(to)}`), may && h("button", { value: i }, "Take back"))));
   }
