@@ -25,7 +25,7 @@ export function staysCard() {
       table(["State", "Time", "Share", "Episodes"], Object.entries(states).map(([name, own]) =>
         [label(name), own.episodes ? duration(own.seconds) : "–", percent(own.share), figure(own.episodes)])),
       h("h3", count > EPISODES_LISTED ? `The last ${EPISODES_LISTED} of ${counted(count, "episode")}` : counted(count, "episode"),
-        ` to ${moment(stays[0].end)}, with hindsight`));
+        ` to ${moment(stays[0].end)}, on the best path`));
     patch(list, table(["State", "Began", "Lasted"], stays.slice(0, EPISODES_LISTED).map((stay, i) =>
       [label(stay.state), start(stay), `${duration(stay.seconds)}${i === 0 || i === count - 1 ? " or more" : ""}`])));
     sheet = [stream, stays];
