@@ -54,6 +54,7 @@ def stream_summary(stream: StreamView) -> Record:
     [record] = result_records(stream.latest(look_ahead=False))
     return record | {
         "heard": timestamp(stream.heard),
+        "timezone": stream.feed.settings.timezone,
         "states": list(record["belief"] or ()),
         "open_alerts": [alert_record(alert) for alert in stream.open_alerts],
         **stream.track_record,

@@ -62,6 +62,7 @@ def stream_pages(loaded: Loaded, steps: int, history: float) -> list[Record]:
             "alerts": [opening_record(*one) for one in incidents(alerts[name])][::-1],
             "history": past,
             "states": view.states(),
+            "episodes": view.episodes(),
             "forecast": view.forecast(steps),
             "model": view.model(),
             "refits": versions[row][::-1],

@@ -31,12 +31,12 @@ def opening_record(alert: Alert, end: Alert | None) -> Record:
 def incident_record(durable: DurableEngine, alert: Alert, end: Alert | None) -> Record:
     engine, desk = durable.engine, durable.desk
     raised, acknowledged = desk.raised.get(alert.id), desk.acknowledged.get(alert.id)
+    stream = engine.stream(alert.stream) if alert.stream in engine.streams else None
     return opening_record(alert, end) | {
+        "timezone": stream and stream.feed.settings.timezone,
         "raised": raised and timestamp(raised),
         "acknowledged": acknowledged and timestamp(acknowledged),
-        "mark": engine.stream(alert.stream).mark_of(alert)
-        if alert.stream in engine.streams
-        else None,
+        "mark": stream and stream.mark_of(alert),
         "muted": not end and is_muted(desk.mutes, alert, now()),
     }
 

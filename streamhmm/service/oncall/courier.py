@@ -124,7 +124,12 @@ class Courier:
         self._reminded = time.monotonic()
 
     async def _send(self, notices: list[Notice]) -> None:
-        await self.sender.send(notices, self.dashboard)
+        try:
+            await self.sender.send(notices, self.dashboard)
+        except Undelivered:
+            raise
+        except Exception as error:  # it must not stop the worker, and its text may hold the URL
+            raise Undelivered(f"sending raised {type(error).__name__}") from None
         self.sent += 1
         if self.trouble:
             log.info("Notified %s again", self.name)

@@ -31,7 +31,7 @@ let waitingSince = null; // for an answer, however many tries that takes
 let overviewLink = "#"; // as it was left, with its search and filters
 
 function liveStream(stream) {
-  const page = streamPage({ ranges: [200, 1000, 5000, 20000] });
+  const page = streamPage();
   page.element.querySelector("a.back")?.setAttribute("href", overviewLink);
   return { ...page, load: () => get("stream", { stream, ...page.query() }) };
 }

@@ -25,10 +25,8 @@ function showReport() {
   picker.value = stream;
   if (!page) return showMissing(stream);
   if (page !== shownPage) {
-    const size = page.history.seq.length;
-    const ranges = [...[200, 1000, 5000].filter((range) => range < size), size];
     shownView?.close();
-    [shownPage, shownView] = [page, streamPage({ ranges, usual: Math.min(size, 1000), back: false })];
+    [shownPage, shownView] = [page, streamPage({ back: false })];
     content.replaceChildren(shownView.element, page.diagnostics ? diagnosticsCard(page.diagnostics) : "");
   }
   shownView.show(page);

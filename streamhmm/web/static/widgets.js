@@ -14,7 +14,7 @@ export const tile = (label, value, detail, alarming) =>
   h(alarming ? "div.tile.alarming" : "div.tile", h("dt", label), h("dd.big", value), h("dd", detail));
 
 export const stateLabel = (name, index) =>
-  h("span.state", h("i", { style: `background: var(${stateVariable(index)})` }), name);
+  h("span.state", h("i", { style: `background: var(${stateVariable(index, name)})` }), name);
 
 const progress = ({ readings, needed }) => (readings < needed ? `${readings} of ${needed} readings` : "fitting a model");
 
