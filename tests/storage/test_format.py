@@ -54,6 +54,11 @@ def assert_whole(directory, was_killed=True):
             alert_records(durable), key=lambda one: (one["ts"], one["seq"]), reverse=True
         )
     assert results.keys() == expected["results"].keys()
+    for result in expected["results"].values():
+        if (
+            result["p_value"] is None
+        ):  # until a reading follows its model, only a rebuild knows that
+            result.pop("state_since", None)
     # What was only in the journal is judged again, and by today's rules.
     judged = ("skill", "coverage", "message", "anomaly_score", "ended") if was_killed else ()
     assert_alike(json.loads(encode(results)), expected["results"], judged)
