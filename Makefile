@@ -1,17 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick test-bounds test-lowest lint
+.PHONY: demo test test-quick test-compiling test-bounds test-lowest lint
 
 demo: .venv/demo-installed  ## An embedded broker, the worker and simulated feeds
 	$(BIN)/streamhmm demo $(ARGS)
 
 test: .venv/dev-installed
 	$(BIN)/streamhmm compile
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 -m "not compiling" $(ARGS)
+
+test-compiling: .venv/dev-installed  ## The two that compile every kernel afresh: a wheel, and another layout
+	$(BIN)/pytest -n 2 -m compiling $(ARGS)
 
 test-quick: .venv/dev-installed  ## What needs no server, browser or long compilation
-	$(BIN)/pytest -n 2 -m "not slow" tests/hmm tests/engine tests/formats tests/storage tests/cli $(ARGS)
+	$(BIN)/pytest -n 2 -m "not slow and not compiling" tests/hmm tests/engine tests/formats tests/storage tests/cli $(ARGS)
 
 test-bounds: .venv/dev-installed  ## The kernels again, with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m "not slow" tests/hmm tests/engine $(ARGS)

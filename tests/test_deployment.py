@@ -82,6 +82,7 @@ def test_the_compose_services_work_together_when_run_natively(broker, tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="it compiles every kernel again; set CI=1")
+@pytest.mark.compiling
 def test_a_wheel_runs_the_worker_and_caches_outside_itself(broker, tmp_path):
     def pip(*arguments):
         subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)

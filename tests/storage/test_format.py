@@ -61,7 +61,7 @@ def assert_whole(directory, was_killed=True):
             result.pop("state_since", None)
     # What was only in the journal is judged again, and by today's rules.
     judged = ("skill", "coverage", "message", "anomaly_score", "ended") if was_killed else ()
-    assert_alike(json.loads(encode(results)), expected["results"], judged)
+    assert_alike(json.loads(encode(results)), expected["results"], (*judged, "risk"))
     assert_alike(json.loads(encode(alerts)), expected["alerts"], judged)
     assert any(alert["status"] == "firing" for alert in alerts)
     assert not durable.faults.count

@@ -33,7 +33,7 @@ def edit(file, old, new):
     file.write_text(text.replace(old, new))
 
 
-@pytest.mark.slow
+@pytest.mark.compiling
 def test_neighbouring_streams_are_right_after_the_detectors_layout_changes(tmp_path):
     streams = [f"{kind}/{letter}" for letter in "ab" for kind in ("ward", "tank")]
 

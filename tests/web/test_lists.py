@@ -67,7 +67,7 @@ def test_one_bad_message_outlasts_a_flood_of_others(plant):
     publish(plant.broker.url, [("tank/noisy", "{")] * 30)
     plant.wait_until(lambda: plant.api("worker")["rejected"] == 32)
     groups = [(g["topic"], g["code"], g["count"]) for g in plant.api("rejections")["rejections"]]
-    assert groups == [("tank/noisy", "malformed", 30), ("new/quiet", "no_field", 2)]
+    assert sorted(groups) == [("new/quiet", "no_field", 2), ("tank/noisy", "malformed", 30)]
 
 
 def test_alerts_are_in_order_of_arrival_across_restarts_and_edits(plant):

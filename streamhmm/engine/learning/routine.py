@@ -13,16 +13,18 @@ from streamhmm.hmm.emissions.regression.emission import Regression
 from streamhmm.hmm.emissions.seasons import calendar_of
 from streamhmm.hmm.kernels.compiling import Floats
 
-SETTLED = 1000  # readings, before which a stream is still showing what it is
 BINS, SPARSE = 40, 0.002  # a bin of the earlier readings is sparse with less than that share
 NOVEL = 0.015  # of the new readings in sparse bins, which may be a new mode
 SAME_PHASE = 0.1  # of a step
 
 
 def is_search_due(count: int, fitted: int, window: int) -> bool:
-    """Each time that its readings double, and then once in every four windows."""
+    """Until its window is full, then when its readings double, and once in every four windows.
+
+    Continuing a younger stream's models cost its alerts two points on NAB.
+    """
     doubled = fitted.bit_length() < count.bit_length()
-    return fitted < SETTLED or doubled or fitted // (4 * window) < count // (4 * window)
+    return fitted < window or doubled or fitted // (4 * window) < count // (4 * window)
 
 
 def carried_on(window: Window, current: Predictor, new_share: float) -> Predictor | None:

@@ -19,9 +19,9 @@ from streamhmm.engine.state.naming import Keys, Source
 from streamhmm.engine.state.notes import PRECEDENT, Note, Precedent
 from streamhmm.engine.state.rows import NONE, RESULT, grown, new_streams
 from streamhmm.engine.state.symbols import Symbols
-from streamhmm.engine.step.advance import Arrays
 from streamhmm.engine.step.layout import memory_size, predictor_header, predictor_work
 from streamhmm.engine.step.slices import observation_cost
+from streamhmm.engine.step.turn import Arrays
 from streamhmm.hmm.kernels.compiling import Ints
 from streamhmm.hmm.kernels.layout import BELIEF_START, Belief, Memory, View, new_memory
 

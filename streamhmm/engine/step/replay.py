@@ -9,8 +9,9 @@ from streamhmm.engine.predictor import Predictor
 from streamhmm.engine.state.feed_rows import feed_rows
 from streamhmm.engine.state.notes import PRECEDENT
 from streamhmm.engine.state.rows import RESULT, Rows, new_streams
-from streamhmm.engine.step.advance import OBSERVE, REPORT, Arrays, Inputs, Outputs, advance
+from streamhmm.engine.step.advance import OBSERVE, REPORT, Inputs, Outputs, advance
 from streamhmm.engine.step.layout import predictor_header, predictor_work, running_of
+from streamhmm.engine.step.turn import Arrays
 from streamhmm.hmm.inference.step import predict
 from streamhmm.hmm.kernels.compiling import Floats
 from streamhmm.hmm.kernels.layout import Belief, Memory, View, filter_memory
