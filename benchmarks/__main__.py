@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("inference", "throughput", "latency", "commands", "scale", "cluster"):
+for name in ("default_mode", "inference", "throughput", "latency", "commands", "scale", "cluster"):
     print(f"\n{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

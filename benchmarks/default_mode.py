@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from streamhmm.engine.ingest.observations import Observations
 from streamhmm.engine.learning.jobs import Task, run_here
@@ -68,6 +69,7 @@ def refits() -> None:
     (bench := Bench()).send(stamped(seasonal(12_000).tolist(), HOUR))
     seconds = []
     for _ in range(5):
+        bench.engine.tables.streams["fitted"] = 10_000  # so that 2,000 are new each time
         began = time.process_time()
         run_here(bench.engine, Task(0, 0), 0)
         seconds.append(time.process_time() - began)
@@ -98,6 +100,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--without-river", action="store_true")
     arguments = parser.parse_args()
+    threadpool_limits(1)  # as in the refit process
     refits()
     plain = observation_seconds({})
     print(f"An observation: {1e6 * plain:.1f} µs")
