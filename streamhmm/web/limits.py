@@ -5,16 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.engine.feeds import Feed
-from streamhmm.engine.forecast.forecaster import PATHS, Forecaster
+from streamhmm.engine.forecast.forecaster import Forecaster
 from streamhmm.formats.records import Record
 from streamhmm.hmm.kernels.compiling import Floats
-
-_PASSES = {
-    "above": np.greater,
-    "at_least": np.greater_equal,
-    "below": np.less,
-    "at_most": np.less_equal,
-}
 
 
 @dataclass(frozen=True)
@@ -59,14 +52,7 @@ def limits_of(feed: Feed) -> list[Limit]:
 
 def add_chances(forecaster: Forecaster, steps: list[Record]) -> None:
     """Give each step `p_rules`: the probability of having passed each rule's limit by then."""
-    feed = forecaster.feed
-    if not (rules := [limit for limit in limits_of(feed) if limit.rule]):
-        return
-    paths = forecaster.paths(len(steps), PATHS)
-    for limit in rules:
-        level = feed.limit(limit.given, forecaster.last_values)
-        readings = paths[:, :, limit.feature]
-        passed = np.logical_or.accumulate(_PASSES[limit.comparison](readings, level), axis=1)
-        is_known = not (np.isnan(level) or np.isnan(readings).all())
-        for step, chance in zip(steps, passed.mean(axis=0).tolist(), strict=True):
-            step.setdefault("p_rules", {})[limit.rule] = chance if is_known else None
+    for rule in forecaster.feed.settings.alerts.rules:
+        chances = [] if rule.limit is None else forecaster.breaking(rule, len(steps)).tolist()
+        for step, chance in zip(steps, chances, strict=False):
+            step.setdefault("p_rules", {})[rule.name] = chance

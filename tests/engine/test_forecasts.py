@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from streamhmm.base.holidays import holiday_days
+from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.predictor import Predictor
 from tests.commands import streamhmm
 from tests.engines import Bench, stamped
@@ -73,6 +74,14 @@ def test_the_chance_of_passing_a_limit_is_about_how_often_it_is_passed(arrivals)
     passed = np.convolve(counts[701:] > 36, np.ones(24), "valid") > 0
     assert (np.diff(chances) >= 0).all()
     assert chances[:, -1].mean() == pytest.approx(passed.mean(), abs=0.15)
+
+
+def test_reaching_a_limit_is_at_least_as_likely_as_passing_it(arrivals):
+    rules = Rule(name="a", at_least=25), Rule(name="b", above=25)
+    reaching, passing = (forecaster(arrivals[1]).breaking(rule, 40) for rule in rules)
+    assert len(reaching) == 40
+    assert (reaching >= passing).all()
+    assert (reaching > passing).any()
 
 
 def test_paths_agree_with_the_quantiles(arrivals):

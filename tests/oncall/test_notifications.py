@@ -129,6 +129,15 @@ def test_a_destination_added_later_hears_nothing_of_the_past(mosquitto, new_work
     assert hook.wait_for(1)["title"].startswith("room/new:")
 
 
+def test_times_are_in_the_feeds_zone_and_dates_stay_dates(mosquitto, new_worker, hook):
+    new_worker(mosquitto, ROOMS | {"timezone": "Europe/Berlin"}, notify=[to(hook)]).start()
+    publish(mosquitto.url, [("room/a", '{"ts": "2027-03-01", "value": 12}')])
+    assert "critical, on 2027-03-01\n" in hook.wait_for(1)["message"]
+    publish(mosquitto.url, [("room/b", '{"ts": "2027-03-01T09:00:00.25Z", "value": 12}')])
+    assert "at 2027-03-01 10:00:00 CET" in (message := hook.wait_for(2)["message"])
+    assert message.endswith("at=2027-03-01T09:00:00.250000Z")
+
+
 def send(url, *alerts):
     notices = [Notice(NOON, alert) for alert in alerts]
     asyncio.run(sender_for(Destination(url=url)).send(notices, "http://localhost/"))
@@ -156,10 +165,15 @@ def test_a_resolution_resolves_a_pagers_incident_and_opens_none(hook, monkeypatc
 @pytest.mark.parametrize("room", [160, 600, 2000])
 def test_a_message_fits_its_destination_and_only_recovery_is_good_news(room):
     book = AlertBook([], [])
-    alerts = [book.fire(f"a/{n}", "outlier", 1, NOON, "Odd. " * 30) for n in range(30)]
+    alerts = [
+        Notice(NOON, book.fire(f"a/{n}", "outlier", 1, NOON, "Odd. " * 30)) for n in range(30)
+    ]
     assert len(letter(alerts, "http://localhost/", room).body) <= room
-    assert letter([book.resolve("a/0", "outlier", 2, NOON, "adopted")], None).tone == "info"
-    assert letter([book.resolve("a/1", "outlier", 2, NOON)], None).tone == "success"
+    assert (
+        letter([Notice(NOON, book.resolve("a/0", "outlier", 2, NOON, "adopted"))], None).tone
+        == "info"
+    )
+    assert letter([Notice(NOON, book.resolve("a/1", "outlier", 2, NOON))], None).tone == "success"
 
 
 def test_notify_test_tries_each_destination(tmp_path, hook):

@@ -50,12 +50,7 @@ class Watched(NamedTuple):
         """Of passing a limit within the rule's steps; NaN if that is unknown."""
         if not (rule.within and self.forecaster):
             return math.nan
-        limit, side = self.limit(rule), "above" if rule.is_upper else "below"
-        if rule.is_inclusive:
-            limit = math.nextafter(limit, -math.inf if rule.is_upper else math.inf)
-        return float(
-            self.forecaster.passing(side, limit, rule.within, self.feed.feature_of(rule))[-1]
-        )
+        return float(self.forecaster.breaking(rule, rule.within)[-1])
 
 
 class _Finding(NamedTuple):

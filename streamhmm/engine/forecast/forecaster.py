@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamhmm.base.times import DAY, EPOCH, MICROSECOND, NO_TIME, to_datetime
+from streamhmm.engine.alerts.settings import Rule
 from streamhmm.engine.feeds import Feed
 from streamhmm.engine.forecast.calendar import holiday_column
 from streamhmm.engine.forecast.future import Future, Question, step_seconds
@@ -57,11 +58,17 @@ class Forecaster:
         return self._future(steps, FEW_PATHS).numbers[:, len(self.states) :]
 
     def passing(self, side: str, limit: float, steps: int, feature: int = 0) -> Floats:
-        """The probability of having gone "above" or "below" a limit by each step, if known.
+        """The probability of having gone "above" or "below" a limit by each step, if known."""
+        future = self._far_future if steps <= self.feed.horizon else self._future(steps, PATHS)
+        return future.passing(side, limit, feature)[:steps]
 
-        It looks no further than the feed's horizon.
-        """
-        return self._far_future.passing(side, limit, feature)[:steps]
+    def breaking(self, rule: Rule, steps: int) -> Floats:
+        """The same, for a rule's limit."""
+        limit = self.feed.limit(rule.limit, self.last_values)
+        if rule.is_inclusive:
+            limit = math.nextafter(limit, -math.inf if rule.is_upper else math.inf)
+        side = "above" if rule.is_upper else "below"
+        return self.passing(side, limit, steps, self.feed.feature_of(rule))
 
     def outlook(self, steps: int, inputs: Floats | None = None, total: bool = False) -> Outlook:
         """`inputs` has a row for each step, by default from what the stream last sent."""

@@ -10,7 +10,6 @@ from typing import Any
 
 import apprise
 
-from streamhmm.engine.alerts.book import Alert
 from streamhmm.service.oncall.desk import Notice
 from streamhmm.service.oncall.letters import Letter, letter
 from streamhmm.service.oncall.senders import Undelivered
@@ -40,7 +39,7 @@ class AppriseService:
             if not done.set_running_or_notify_cancel():
                 return
             try:
-                self._send([notice.alert for notice in notices], dashboard)
+                self._send(notices, dashboard)
                 done.set_result(None)
             except Undelivered as error:
                 done.set_exception(error)
@@ -53,21 +52,21 @@ class AppriseService:
     def _service(self) -> Any:
         return apprise.Apprise.instantiate(self._url)
 
-    def _send(self, alerts: list[Alert], dashboard: str | None) -> None:
+    def _send(self, notices: Sequence[Notice], dashboard: str | None) -> None:
         service = self._service()
         name = str(service.service_name)
         if name == "Pager Duty":
             # It has incidents, which a message would open and only their key can resolve.
-            for alert in (alert for alert in alerts if alert.outcome):
-                service.action, service.dedup = "resolve", alert.id
-                _deliver(service, letter([alert], dashboard))
-            over = {alert.id for alert in alerts if alert.outcome}
-            if not (alerts := [alert for alert in alerts if alert.id not in over]):
+            over = {notice.alert.id: notice for notice in notices if notice.alert.outcome}
+            for id, notice in over.items():
+                service.action, service.dedup = "resolve", id
+                _deliver(service, letter([notice], dashboard))
+            if not (notices := [notice for notice in notices if notice.alert.id not in over]):
                 return
-            service.action = "trigger"
-            service.dedup = alerts[0].id if len(alerts) == 1 else f"group-{alerts[0].id}"
+            service.action, first = "trigger", notices[0].alert.id
+            service.dedup = first if len(notices) == 1 else f"group-{first}"
         room = service.body_maxlen * 2 // 3  # the rest is for a title and for escapes
-        _deliver(service, letter(alerts, dashboard, room, str if name in LITERAL else _defused))
+        _deliver(service, letter(notices, dashboard, room, str if name in LITERAL else _defused))
 
 
 def _defused(text: str) -> str:

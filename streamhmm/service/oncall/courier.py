@@ -123,9 +123,16 @@ class Courier:
             await self._send(notices)
         self._reminded = time.monotonic()
 
+    def _in_its_zone(self, notice: Notice) -> Notice:
+        for engine in (store.engine for store in self._stores()):
+            if notice.alert.stream in engine.streams:
+                zone = engine.stream(notice.alert.stream).feed.settings.timezone
+                return Notice(notice.at, notice.alert, zone)
+        return notice
+
     async def _send(self, notices: list[Notice]) -> None:
         try:
-            await self.sender.send(notices, self.dashboard)
+            await self.sender.send(list(map(self._in_its_zone, notices)), self.dashboard)
         except Undelivered:
             raise
         except Exception as error:  # it must not stop the worker, and its text may hold the URL

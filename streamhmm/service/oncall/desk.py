@@ -24,6 +24,7 @@ MOST_ACTIONS = 1000
 class Notice(Struct, frozen=True):
     at: int  # when it fell due
     alert: Alert
+    timezone: str = "UTC"  # its feed's, once it is on its way
 
 
 class Desk(Struct):

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import time
 from itertools import takewhile
 from typing import Literal
 from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
 
 from streamhmm.base.times import to_datetime
 from streamhmm.engine.alerts.book import Alert
 from streamhmm.service.logs import printable
+from streamhmm.service.oncall.desk import Notice
 
 MOST_LISTED = 10
 Tone = Literal["failure", "warning", "success", "info"]
@@ -25,12 +28,12 @@ class Letter:
 
 def link(dashboard: str | None, alert: Alert) -> str:
     """To the alert's moment; empty where there is no dashboard."""
-    at = f"{to_datetime(alert.ts):%Y-%m-%dT%H:%M:%SZ}"
+    at = to_datetime(alert.ts).isoformat().replace("+00:00", "Z")
     return _address(dashboard, stream=alert.stream, at=at)
 
 
 def letter(
-    alerts: Sequence[Alert],
+    notices: Sequence[Notice],
     dashboard: str | None,
     room: int = 30_000,
     as_text: Callable[[str], str] = str,
@@ -40,9 +43,12 @@ def letter(
     def text(words: str) -> str:
         return as_text(printable(words))
 
-    latest = {alert.id: alert for alert in alerts}.values()
+    latest = {notice.alert.id: notice.alert for notice in notices}.values()
+    zones = {notice.alert.stream: notice.timezone for notice in notices}
     ordered = sorted(latest, key=lambda a: (a.status != "firing", a.severity != "critical"))
-    entries = [_entry(alert, dashboard, text) for alert in ordered[:MOST_LISTED]]
+    entries = [
+        _entry(alert, zones[alert.stream], dashboard, text) for alert in ordered[:MOST_LISTED]
+    ]
     summary = text(_summary(ordered))
     if len(ordered) == 1:
         return Letter(summary, entries[0][-room:], _tone(ordered))
@@ -55,10 +61,11 @@ def letter(
         entries.pop()
 
 
-def _entry(alert: Alert, dashboard: str | None, text: Callable[[str], str]) -> str:
-    when = f"{to_datetime(alert.ts):%Y-%m-%d %H:%M:%S} UTC"
+def _entry(alert: Alert, zone: str, dashboard: str | None, text: Callable[[str], str]) -> str:
+    local = to_datetime(alert.ts).astimezone(ZoneInfo(zone))
+    when = f"on {local:%F}" if local.time() == time() else f"at {local:%F %T %Z}"
     lines = [
-        text(f"{alert.stream}: {alert.kind}, {_standing(alert)}, at {when}"),
+        text(f"{alert.stream}: {alert.kind}, {_standing(alert)}, {when}"),
         text(alert.message),
         f"Alert {alert.id} {link(dashboard, alert)}".rstrip(),
     ]
