@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing, nullcontext
+from operator import itemgetter
 from unittest.mock import patch
 
 import pytest
@@ -23,6 +24,7 @@ from tests.service.kills import sql
 from tests.storage.make_fixture import payloads
 from tests.storage.stores import Unplugged, recover, unpack
 
+ADDED_BY_THE_LIST = ("risk", "learning")  # of streams, from which a fixture takes its results
 rich = pytest.mark.parametrize("fixture", ["format-1-rich", f"format-{FORMAT}"])
 either_ending = pytest.mark.parametrize("ending", ["stopped/", "killed/"])
 
@@ -50,9 +52,7 @@ def assert_whole(directory, was_killed=True):
         durable = DurableEngine(store, OutputSettings())
         engine = durable.engine
         results = {name: stream_summary(engine.stream(name)) for name in engine.streams}
-        alerts = sorted(
-            alert_records(durable), key=lambda one: (one["ts"], one["seq"]), reverse=True
-        )
+        alerts = sorted(alert_records(durable), key=itemgetter("id"))
     assert results.keys() == expected["results"].keys()
     for result in expected["results"].values():
         if (
@@ -61,8 +61,10 @@ def assert_whole(directory, was_killed=True):
             result.pop("state_since", None)
     # What was only in the journal is judged again, and by today's rules.
     judged = ("skill", "coverage", "message", "anomaly_score", "ended") if was_killed else ()
-    assert_alike(json.loads(encode(results)), expected["results"], (*judged, "risk"))
-    assert_alike(json.loads(encode(alerts)), expected["alerts"], judged)
+    assert_alike(json.loads(encode(results)), expected["results"], judged + ADDED_BY_THE_LIST)
+    assert_alike(
+        json.loads(encode(alerts)), sorted(expected["alerts"], key=itemgetter("id")), judged
+    )
     assert any(alert["status"] == "firing" for alert in alerts)
     assert not durable.faults.count
 
