@@ -34,8 +34,8 @@ class Receipts(msgspec.Struct, omit_defaults=True):
     settled: bool = False  # the broker has read our acknowledgement of packet id 1
     sequence: int = 0  # of the last delivery, where the broker keeps a log
     origin: tuple[str, int] = ("", 0)  # likewise, in a log that feeds that one
+    reuses_ids: bool = False  # so no earlier receipt counts
     # Only in a checkpoint:
-    reuses_ids: bool = False
     unheard: list[str] = []
 
 

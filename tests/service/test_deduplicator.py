@@ -95,3 +95,17 @@ def test_equal_messages_are_never_lost_whenever_the_worker_dies(numbering, seed)
     applied += [delivery.sequence for delivery in take(deduplicator, unread)]
     assert set(applied) == set(range(200))
     assert len(applied) == 200 or numbering != "counting up"
+
+
+def test_ids_that_were_used_again_are_told_even_if_id_1_comes_last():
+    def take(*deliveries):
+        news, receipts = deduplicator.sift(list(deliveries))
+        deduplicator.note(receipts)
+        return [delivery.packet_id for delivery in news]
+
+    deduplicator = Deduplicator()
+    take(*(Delivery("a", b"4", packet_id) for packet_id in range(1, 6)))
+    deduplicator.resume()
+    assert take(Delivery("a", b"4", 2, True), Delivery("a", b"12", 3, True)) == [2, 3]
+    assert take(Delivery("a", b"4", 4, True)) == [4]
+    assert take(Delivery("a", b"4", 4, True)) == []

@@ -4,6 +4,7 @@ A redelivery is flagged as a duplicate and has its first delivery's packet id. B
 was sent and never read is flagged too, and its id may be an old one, since a broker can reuse an
 id once it has the acknowledgement. Every such broker goes back to id 1 first. So a new message
 with id 1 voids all earlier receipts, and a receipt for id 1 counts only while it must be genuine.
+It may send id 1 again after the others, so any other message under a known id voids them too.
 Where there is no telling, a message is applied twice rather than lost.
 """
 
@@ -44,10 +45,11 @@ class Deduplicator:
         known = self._known() if any_flagged else {}
         last = self._last_id
         news, receipts = [], Receipts()
+        if any_flagged and any(_contradicts(delivery, known) for delivery in deliveries):
+            known, receipts.reuses_ids = {}, True
         for delivery in deliveries:
             if packet_id := delivery.packet_id:
-                checksum = crc32(delivery.payload, crc32(delivery.topic.encode()))
-                receipt = checksum << _ID_BITS | packet_id
+                receipt = _receipt(delivery)
                 if any_flagged:
                     if delivery.duplicate and known.get(packet_id) == receipt:
                         continue
@@ -70,7 +72,9 @@ class Deduplicator:
             settled = [_SETTLED if one & _ID == 1 else one for one in self._packets]
             self._packets = deque(settled, REMEMBERED)
             self.unsettled = False
-        self._reuses_ids |= receipts.reuses_ids
+        if receipts.reuses_ids:
+            self._reuses_ids = True
+            self._packets.clear()
         for receipt in receipts.packets:
             if receipt & _ID == 1:
                 self._note_first(receipt)
@@ -104,3 +108,14 @@ class Deduplicator:
         if 1 in known and (self._first or self._reuses_ids):
             known[1] = self._first
         return known
+
+
+def _receipt(delivery: Delivery) -> int:
+    checksum = crc32(delivery.payload, crc32(delivery.topic.encode()))
+    return checksum << _ID_BITS | delivery.packet_id
+
+
+def _contradicts(delivery: Delivery, known: dict[int, int | None]) -> bool:
+    """Whether its packet id was another message's. Id 1 has rules of its own."""
+    earlier = known.get(delivery.packet_id) if delivery.packet_id > 1 else None
+    return earlier is not None and earlier != _receipt(delivery)
